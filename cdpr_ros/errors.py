@@ -1,0 +1,21 @@
+"""Failures that the user can fix. Their text is shown as it is, without a traceback."""
+
+
+class CdprError(Exception):
+    """Base of every error whose message names the cause and the fix."""
+
+
+class InputError(CdprError):
+    """A frame, file or message cannot be used."""
+
+
+class SettingError(CdprError):
+    """A setting is unknown or out of range."""
+
+
+class ModelError(CdprError):
+    """A model cannot be loaded or gave no usable result."""
+
+
+class AnchorError(CdprError):
+    """Relative depth cannot be turned into metres."""

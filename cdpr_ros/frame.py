@@ -1,0 +1,86 @@
+"""One exposure as it arrived, with whatever is known about its geometry."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.errors import InputError
+
+MIN_SIDE = 8
+MAX_SIDE = 8192
+MAX_PIXELS = 32_000_000
+
+
+def check_size(height: int, width: int) -> None:
+    if min(height, width) < MIN_SIDE or max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
+        raise InputError(
+            f"the image is {width} x {height}; sides must be {MIN_SIDE} to {MAX_SIDE} pixels "
+            f"and the whole at most {MAX_PIXELS // 10**6} megapixels"
+        )
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """The linear raw image of a polarization sensor."""
+
+    pixels: np.ndarray  # (H, W) uint8 or uint16
+    bayer: str = ""  # "rggb", "bggr", "grbg" or "gbrg" where the source declares colour
+    offset: tuple[int, int] = (0, 0)  # (x, y) of the first pixel on the sensor
+
+    def __post_init__(self) -> None:
+        if self.pixels.ndim != 2:
+            raise InputError(
+                f"a raw mosaic has one channel, but this image has shape {self.pixels.shape}; "
+                "debayering destroys the polarization, so use the camera's raw format"
+            )
+        if self.pixels.dtype not in (np.uint8, np.uint16):
+            raise InputError(f"a raw mosaic has 8- or 16-bit unsigned pixels, not {self.pixels.dtype}")
+        check_size(*self.size)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[0], self.pixels.shape[1]
+
+
+@dataclass(frozen=True)
+class Developed:
+    """A picture that was already processed, as data sets publish them."""
+
+    rgb: np.ndarray  # (H, W, 3) float32, display-ready, 0 to 1
+    aolp_rad: np.ndarray | None = None  # (h, w) float32
+    dolp: np.ndarray | None = None  # (h, w) float32
+
+    def __post_init__(self) -> None:
+        check_size(*self.size)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.rgb.shape[0], self.rgb.shape[1]
+
+
+@dataclass(frozen=True)
+class DepthReading:
+    """A depth camera's image. Without `camera`, it is already in the polarization camera's view."""
+
+    depth_m: np.ndarray  # (h, w) float32; 0 or NaN where there is no reading
+    camera: Camera | None = None
+    pose: np.ndarray | None = None  # (4, 4), takes its points into the polarization camera's optical frame
+
+    def __post_init__(self) -> None:
+        if self.camera:
+            self.camera.check_fits(self.depth_m.shape)
+
+
+@dataclass(frozen=True)
+class Frame:
+    picture: Mosaic | Developed
+    camera: Camera | None = None
+    depth: DepthReading | None = None
+    table_plane: tuple[float, ...] = ()  # a, b, c, d with ax + by + cz + d = 0, metres
+
+    def __post_init__(self) -> None:
+        if self.camera:
+            self.camera.check_fits(self.picture.size)

@@ -1,0 +1,96 @@
+"""Every setting, once. ROS parameters, launch arguments, flags and the reference page come from here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cdpr_ros.errors import SettingError
+from cdpr_ros.options import Options, option
+
+
+@dataclass(frozen=True)
+class Settings(Options):
+    """The settings of an `Estimator`."""
+
+    # Polarization
+    sensor: str = option(
+        "auto",
+        "Mono (imx250mzr) or colour (imx250myr) mosaic. auto goes by the encoding and by the pixels.",
+        choices=("auto", "imx250mzr", "imx250myr"),
+        live=True,
+    )
+
+    # Model
+    model: str = option(
+        "auto",
+        "compact, cdpr, cdpr-standard, a folder, or a hub name as owner/repository[/subfolder]. "
+        "auto is cdpr on a discrete CUDA GPU with 6 GB free, otherwise compact.",
+    )
+    device: str = option("auto", "cpu, cuda or cuda:N. auto is CUDA where there is one.")
+    precision: str = option(
+        "auto",
+        "Number type of the networks. auto is float16 on CUDA, bfloat16 on a CPU that has it natively, else float32.",
+        choices=("auto", "float32", "float16", "bfloat16"),
+    )
+    resolution: int = option(
+        -1,
+        "The model's longer side in pixels. 0 is the input's own, -1 what the model was trained at.",
+        limits=(-1, 2048),
+    )
+    steps: int = option(0, "Denoising steps of a diffusion model. 0 is the checkpoint's own: 4 or 50.", limits=(0, 999))
+    ensemble: int = option(1, "Diffusion samples a frame, merged by their median.", limits=(1, 32))
+    seed: int = option(0, "Seed of the diffusion noise, which is the same for every frame.", limits=(0, 2**63 - 1))
+
+    # Metres
+    anchor: str = option(
+        "auto",
+        "What gives depth its scale: a depth camera or the table's plane. auto takes the first that works.",
+        choices=("auto", "depth", "plane", "none"),
+        live=True,
+    )
+    table_plane: tuple[float, ...] = option(
+        (),
+        "The table as a, b, c, d with ax + by + cz + d = 0, in the optical frame and in metres.",
+        length=4,
+        live=True,
+    )
+
+    # Outputs
+    output_size: str = option(
+        "auto",
+        "Longer side of the outputs in pixels, or full for the input's size. "
+        "auto divides the input by the smallest whole number that gives 640 or less.",
+        live=True,
+    )
+    min_confidence: float = option(0.1, "Less confident pixels are NaN in the cloud.", limits=(0, 1), live=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.output_size not in ("auto", "full") and not (
+            self.output_size.isdecimal() and int(self.output_size) >= 16
+        ):
+            raise SettingError(f"output_size must be auto, full or a number from 16 up, not {self.output_size!r}")
+        if self.table_plane and not any(self.table_plane[:3]):
+            raise SettingError("table_plane needs a normal: its first three numbers are all 0")
+
+
+@dataclass(frozen=True)
+class NodeSettings(Settings):
+    """What the node needs besides."""
+
+    camera_info_file: str = option("", "ROS calibration file to use instead of the camera_info topic.")
+    depth_pose: tuple[float, ...] = option(
+        (),
+        "The depth camera's optical frame in the polarization camera's, as x, y, z, qx, qy, qz, qw. "
+        "Needed when the two images carry different frame ids.",
+        length=7,
+    )
+    max_anchor_offset_s: float = option(
+        0.1, "A depth image whose stamp is further than this from the frame's is not used.", limits=(0, 3600), live=True
+    )
+    autostart: bool = option(True, "Configure and activate without a lifecycle manager.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.depth_pose and abs(sum(part**2 for part in self.depth_pose[3:]) - 1) > 0.02:
+            raise SettingError("depth_pose must end in a unit quaternion: x, y, z, qx, qy, qz, qw")
