@@ -1,0 +1,1 @@
+"""Raw mosaics to Stokes images."""

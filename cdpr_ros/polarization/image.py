@@ -1,0 +1,63 @@
+"""What the models see: display-ready colour beside linear Stokes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cdpr_ros.frame import Developed, Mosaic
+from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display, to_linear
+from cdpr_ros.polarization.mosaic import Pattern, demosaic, shows_colour_filter
+from cdpr_ros.polarization.stokes import stokes_from_angles
+from cdpr_ros.resampling import Size, resize, resize_nearest
+
+MONO_SENSOR, COLOUR_SENSOR = "imx250mzr", "imx250myr"
+
+
+@dataclass(frozen=True)
+class PolarImage:
+    rgb: Tensor  # (3, H, W), display-ready, 0 to 1
+    stokes: Tensor | None  # (3, H, W), linear, S0 = 1 at full scale; None without polarization
+    sensor: str = ""  # how a mosaic was read
+
+    @property
+    def size(self) -> Size:
+        return self.rgb.shape[1], self.rgb.shape[2]
+
+    def resampled(self, resample: Callable[[Tensor], Tensor]) -> PolarImage:
+        return PolarImage(resample(self.rgb), None if self.stokes is None else resample(self.stokes), self.sensor)
+
+    def resized(self, size: Size) -> PolarImage:
+        return self.resampled(lambda maps: resize(maps, size))
+
+
+def decode(picture: Mosaic | Developed, least_size: Size, sensor: str, device: torch.device) -> PolarImage:
+    """The picture at the cheapest size that is not below `least_size`, or else at its own."""
+    if isinstance(picture, Developed):
+        return _from_developed(picture, device)
+    raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device).float()
+    raw /= np.iinfo(picture.pixels.dtype).max
+    if sensor == "auto":
+        sensor = COLOUR_SENSOR if picture.bayer or shows_colour_filter(raw) else MONO_SENSOR
+    pattern = Pattern((picture.bayer or "rggb") if sensor == COLOUR_SENSOR else "", picture.offset)
+
+    sides = list(zip(picture.size, least_size, strict=True))
+    step = next((n for n in (4, 2) if all(side % n == 0 and side // n >= least for side, least in sides)), 1)
+    light, stokes = demosaic(raw, pattern, step)
+    if pattern.bayer:
+        light = balance_white(light)
+    return PolarImage(to_display(normalise_exposure(light)).expand(3, -1, -1), stokes, sensor)
+
+
+def _from_developed(picture: Developed, device: torch.device) -> PolarImage:
+    rgb = torch.tensor(picture.rgb, device=device).permute(2, 0, 1)
+    if picture.aolp_rad is None or picture.dolp is None:
+        return PolarImage(rgb, None)
+    size = picture.aolp_rad.shape
+    aolp_rad, dolp = torch.tensor(picture.aolp_rad, device=device), torch.tensor(picture.dolp, device=device)
+    stokes = stokes_from_angles(resize(to_linear(rgb).mean(0), size), aolp_rad, resize_nearest(dolp, size))
+    return PolarImage(rgb, resize(stokes, picture.size))
