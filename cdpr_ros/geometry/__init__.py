@@ -1,0 +1,1 @@
+"""Rectification, metric anchors, confidence and clouds."""

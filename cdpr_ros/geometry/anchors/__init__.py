@@ -1,0 +1,1 @@
+"""Ways to turn relative depth into metres."""

@@ -1,0 +1,34 @@
+"""Metres from the table's plane. Which pixels show the table is found here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.errors import AnchorError
+from cdpr_ros.geometry.anchors.alignment import Anchored, align, clear_of_glass
+from cdpr_ros.prediction import Prediction
+
+_MAX_TILT_DEG = 20
+_MIN_TABLE_SHARE = 0.08  # of the image
+
+
+def anchor_to_plane(prediction: Prediction, plane: Sequence[float], camera: Camera) -> Anchored:
+    """`plane` is a, b, c, d with ax + by + cz + d = 0, at any scale and with either sign."""
+    length = math.copysign(math.hypot(*plane[:3]), plane[3])
+    if not (length and plane[3]):
+        raise AnchorError("it has no normal, or passes through the camera")
+    normal = prediction.normals.new_tensor(plane[:3]) / length  # faces the camera
+    plane_m = -plane[3] / length / torch.tensordot(normal, camera.rays(normal.device), 1)
+
+    parallel = torch.tensordot(normal, prediction.normals, 1) > math.cos(math.radians(_MAX_TILT_DEG))
+    table = parallel & (plane_m > 0) & plane_m.isfinite() & clear_of_glass(prediction)
+    if (share := float(table.float().mean())) < _MIN_TABLE_SHARE:
+        raise AnchorError(
+            f"only {share:.0%} of the image is parallel to it; check that the table is in view "
+            "and that the plane is in the optical frame (x right, y down, z forward)"
+        )
+    return align("plane", prediction, plane_m, table, camera)

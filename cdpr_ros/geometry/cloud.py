@@ -1,0 +1,25 @@
+"""Organised point clouds."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cdpr_ros.camera import Camera
+
+# PCL's names. `rgb` holds the bytes B, G, R, A, which PCL and RViz expect to be declared as a float.
+POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "normal_x", "normal_y", "normal_z", "rgb", "confidence")])
+
+
+def organised_cloud(depth_m: Tensor, normals: Tensor, rgb: Tensor, confidence: Tensor, camera: Camera) -> np.ndarray:
+    """(H, W) points from depth (H, W), NaN to leave a point out, normals (3, H, W) and uint8 `rgb` (3, H, W)."""
+    red, green, blue = rgb.int()
+    packed = (blue | green << 8 | red << 16 | -1 << 24).view(torch.float32)
+    fields = torch.stack([*(camera.rays(depth_m.device) * depth_m), *normals, packed, confidence], -1)
+    return fields.cpu().numpy().view(POINT)[..., 0]
+
+
+def colours(points: np.ndarray) -> np.ndarray:
+    """(..., 3) uint8 RGB of `POINT` records."""
+    return np.ascontiguousarray(points["rgb"])[..., None].view(np.uint8)[..., 2::-1]

@@ -1,0 +1,19 @@
+"""Confidence: the probability that a pixel's depth is within 10 mm of the truth."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+_TOLERANCE_M = 0.01
+_NOMINAL_DISTANCE_M = 0.6
+
+
+def confidence_from_error(expected_error_m: Tensor) -> Tensor:
+    """Errors are taken as Laplace-distributed, which is what the model's uncertainty is trained for."""
+    return 1 - torch.exp(-_TOLERANCE_M / expected_error_m)
+
+
+def confidence_without_anchor(uncertainty: Tensor) -> Tensor:
+    """What it would be, were the pixel anchored at a typical working distance."""
+    return confidence_from_error(uncertainty * _NOMINAL_DISTANCE_M)

@@ -1,0 +1,59 @@
+"""Brings a depth camera's image into the polarization camera's view."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.errors import AnchorError
+from cdpr_ros.frame import DepthReading
+from cdpr_ros.resampling import resize_nearest, scaled
+
+
+def pose_matrix(pose: Sequence[float]) -> np.ndarray:
+    """(4, 4) from x, y, z, qx, qy, qz, qw."""
+    *axis, w = np.array(pose[3:]) / np.linalg.norm(pose[3:])
+    cross = np.cross(np.eye(3), axis)
+    matrix = np.eye(4)
+    matrix[:3, :3] += 2 * w * cross + 2 * cross @ cross
+    matrix[:3, 3] = pose[:3]
+    return matrix
+
+
+def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.device) -> Tensor:
+    """Depth (H, W) as the rectified `target` sees it, NaN where unknown. `lens` is the raw image's camera."""
+    depth_m = torch.tensor(reading.depth_m, dtype=torch.float32, device=device)
+    depth_m = depth_m.where(depth_m.isfinite() & (depth_m > 0), torch.nan)
+    height, width = depth_m.shape
+    if reading.camera:
+        return _reproject(depth_m, reading.camera, reading.pose, target)
+    if abs(width / height * lens.height / lens.width - 1) > 0.02:
+        raise AnchorError(
+            f"the {width} x {height} depth image cannot cover the same view as the {lens.width} x {lens.height} "
+            "frame; give the depth camera's own calibration"
+        )
+    if lens.distortion or reading.pose is not None:
+        return _reproject(depth_m, lens.resized(height, width), reading.pose, target)
+    return resize_nearest(depth_m, target.size)
+
+
+def _reproject(depth_m: Tensor, source: Camera, pose: np.ndarray | None, target: Camera) -> Tensor:
+    if pose is None and np.allclose(source.resized(*target.size).matrix, target.matrix) and not source.distortion:
+        return resize_nearest(depth_m, target.size)
+    points = (source.rays(depth_m.device) * depth_m).flatten(1)
+    if pose is not None:
+        motion = points.new_tensor(pose)
+        points = motion[:3, :3] @ points + motion[:3, 3:]
+    # On a grid finer than the source's, points would leave gaps.
+    grid = target.resized(*scaled(target.size, min(1, 0.85 * source.fx / target.fx)))
+    x, y, z = points
+    column, row = (x / z * grid.fx + grid.cx).round(), (y / z * grid.fy + grid.cy).round()
+    inside = (z > 0) & (column >= 0) & (column < grid.width) & (row >= 0) & (row < grid.height)
+    nearest = z.new_full((grid.height * grid.width,), torch.nan)
+    cell = row[inside].long() * grid.width + column[inside].long()
+    nearest.scatter_reduce_(0, cell, z[inside], "amin", include_self=False)
+    return resize_nearest(nearest.reshape(grid.size), target.size)
