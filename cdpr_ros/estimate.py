@@ -1,0 +1,118 @@
+"""The result for one frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.geometry.anchors.alignment import Anchored, AnchorFit
+from cdpr_ros.geometry.cloud import organised_cloud
+from cdpr_ros.geometry.confidence import confidence_from_error, confidence_without_anchor
+from cdpr_ros.geometry.surfaces import depth_edges
+from cdpr_ros.polarization.image import PolarImage
+from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
+from cdpr_ros.prediction import Prediction
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimate:
+    """Rectified NumPy maps of one size, in the optical frame: x right, y down, z forward.
+
+    Each map is built when it is first read, and is None where the input or the anchor cannot give it.
+    """
+
+    camera: Camera | None  # of the maps; None without a calibration
+    reason: str  # why there is no cloud; empty if there is one
+    timings_ms: dict[str, float]
+    _image: PolarImage
+    _prediction: Prediction
+    _anchored: Anchored | None
+    _min_confidence: float
+
+    @property
+    def sensor(self) -> str:
+        """How the mosaic was read; empty for a picture that was already processed."""
+        return self._image.sensor
+
+    @property
+    def anchor(self) -> AnchorFit | None:
+        return self._anchored.fit if self._anchored else None
+
+    @cached_property
+    def depth(self) -> np.ndarray | None:
+        """(H, W) metres along z, NaN where unknown."""
+        return _array(self._anchored.depth_m) if self._anchored else None
+
+    @cached_property
+    def relative_depth(self) -> np.ndarray:
+        """(H, W) from 0 to 1, larger is farther. Not metres."""
+        return _array(self._prediction.relative_depth)
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """(H, W, 3), unit length, facing the camera."""
+        return _array(self._prediction.normals)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """(H, W), the probability that the depth is within 10 mm."""
+        return _array(self._confidence)
+
+    @cached_property
+    def transparency(self) -> np.ndarray:
+        """(H, W), the probability that the surface is glass."""
+        return _array(self._prediction.transparency)
+
+    @cached_property
+    def gate(self) -> np.ndarray | None:
+        """(H, W), the weight that the model gave to polarization."""
+        return None if self._prediction.gate is None else _array(self._prediction.gate)
+
+    @cached_property
+    def image(self) -> np.ndarray:
+        """(H, W, 3) uint8, display-ready RGB."""
+        return _array(self._rgb8)
+
+    @cached_property
+    def stokes(self) -> np.ndarray | None:
+        """(H, W, 3) linear S0, S1 and S2; S0 is 1 at full scale."""
+        return None if self._image.stokes is None else _array(self._image.stokes)
+
+    @cached_property
+    def aolp(self) -> np.ndarray | None:
+        """(H, W) radians in [0, pi), counter-clockwise as displayed."""
+        return None if self._image.stokes is None else _array(aolp_from_stokes(self._image.stokes))
+
+    @cached_property
+    def dolp(self) -> np.ndarray | None:
+        """(H, W) from 0 to 1."""
+        return None if self._image.stokes is None else _array(dolp_from_stokes(self._image.stokes))
+
+    @cached_property
+    def points(self) -> np.ndarray | None:
+        """(H, W) records of `geometry.cloud.POINT`; x, y and z are NaN on depth edges and at low confidence."""
+        if not (self._anchored and self.camera):
+            return None
+        depth_m = self._anchored.depth_m
+        doubtful = depth_edges(depth_m, self.camera) | (self._confidence < self._min_confidence)
+        depth_m = depth_m.masked_fill(doubtful, torch.nan)
+        return organised_cloud(depth_m, self._prediction.normals, self._rgb8, self._confidence, self.camera)
+
+    @cached_property
+    def _confidence(self) -> Tensor:
+        if not self._anchored:
+            return confidence_without_anchor(self._prediction.uncertainty)
+        return confidence_from_error(self._anchored.expected_error_m).masked_fill(self._anchored.depth_m.isnan(), 0)
+
+    @cached_property
+    def _rgb8(self) -> Tensor:
+        return (self._image.rgb * 255 + 0.5).to(torch.uint8)
+
+
+def _array(maps: Tensor) -> np.ndarray:
+    return (maps.permute(1, 2, 0) if maps.ndim == 3 else maps).contiguous().cpu().numpy()

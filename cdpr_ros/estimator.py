@@ -1,0 +1,111 @@
+"""Joins the three stages: polarization, model, geometry."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.errors import AnchorError, InputError, ModelError
+from cdpr_ros.estimate import Estimate
+from cdpr_ros.frame import Frame, Mosaic
+from cdpr_ros.geometry.anchors.choice import NO_CALIBRATION, anchor
+from cdpr_ros.geometry.rectification import rectification
+from cdpr_ros.models.loading import load_model, resolve_name
+from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.polarization.image import decode
+from cdpr_ros.resampling import Size, resize_nearest, scaled
+from cdpr_ros.settings import Settings
+
+_AUTO_OUTPUT_SIDE = 640
+_MAX_MODEL_PIXELS = 2448 * 2056
+_FULL_FRAME = (2048, 2448)
+
+
+class Estimator:
+    """Turns frames into estimates, and remembers nothing of them. Keyword arguments are `Settings`."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = Settings.from_mapping(settings)
+        self.runtime = Runtime.choose(self.settings.device, self.settings.precision)
+        self.model_name = resolve_name(self.settings.model, self.runtime)
+        self._model = load_model(self.model_name, self.settings, self.runtime)
+
+    def __str__(self) -> str:
+        return f"{self.model_name} on {self.runtime}"
+
+    def update(self, **changes: Any) -> None:
+        """Change settings that do not concern the model."""
+        updated = Settings.from_mapping(asdict(self.settings) | changes)
+        self.settings.check_live_change(updated)
+        self.settings = updated
+
+    def warm_up(self) -> None:
+        """Pay for first-call allocations and kernel choices now rather than on the first frame."""
+        self.estimate(Frame(Mosaic(np.full(_FULL_FRAME, 100, np.uint8))))
+
+    @torch.inference_mode()
+    def estimate(self, frame: Frame) -> Estimate:
+        settings, device = self.settings, self.runtime.device
+        watch = _Stopwatch(device)
+        output_size = _output_size(frame.picture.size, settings.output_size)
+        model_size = self._model.input_size(frame.picture.size)
+        if math.prod(model_size) > _MAX_MODEL_PIXELS:
+            raise InputError("the frame is too large for the model at its own size; set resolution to 2048 or less")
+
+        image = decode(frame.picture, max(output_size, model_size), settings.sensor, device)
+        camera, seen = (frame.camera or _typical_camera(frame.picture.size)).resized(*image.size), None
+        if camera.distortion:
+            lens = rectification(camera, device)
+            image, camera, seen = image.resampled(lens.apply), lens.camera, lens.seen
+        watch.lap("polarization")
+
+        prediction = self._model.predict(image, camera, model_size)
+        if not (prediction.relative_depth.sum() + prediction.uncertainty.sum()).isfinite():
+            raise ModelError(f"model {self} gave NaN; if that is not float32, set precision to float32")
+        image, prediction, camera = (
+            image.resized(output_size),
+            prediction.resized(output_size),
+            camera.resized(*output_size),
+        )
+        watch.lap("model")
+
+        try:
+            anchored, reason = anchor(prediction, frame, camera, settings), "" if frame.camera else NO_CALIBRATION
+        except AnchorError as error:
+            anchored, reason = None, str(error)
+        if anchored and seen is not None:
+            unseen = resize_nearest(seen.float(), output_size) == 0
+            anchored = replace(anchored, depth_m=anchored.depth_m.masked_fill(unseen, torch.nan))
+        watch.lap("geometry")
+
+        known_camera = camera if frame.camera else None
+        return Estimate(known_camera, reason, watch.laps_ms, image, prediction, anchored, settings.min_confidence)
+
+
+def _output_size(frame_size: Size, setting: str) -> Size:
+    longer = max(frame_size)
+    if setting == "auto":
+        return scaled(frame_size, 1 / math.ceil(longer / _AUTO_OUTPUT_SIDE))
+    return frame_size if setting == "full" else scaled(frame_size, min(1, int(setting) / longer))
+
+
+def _typical_camera(size: Size) -> Camera:
+    """Viewing rays for the model when there is no calibration. Never used for a cloud."""
+    return Camera.centred(size[1], size[0], focal_px=max(size))
+
+
+class _Stopwatch:
+    def __init__(self, device: torch.device) -> None:
+        self.laps_ms: dict[str, float] = {}
+        self._device, self._start = device, time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.synchronize(self._device)
+        self.laps_ms[stage] = 1e3 * (time.perf_counter() - self._start) - sum(self.laps_ms.values())

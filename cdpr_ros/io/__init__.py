@@ -1,0 +1,1 @@
+"""Files, bags and messages. Nothing here needs ROS."""

@@ -1,0 +1,53 @@
+"""The paper's model. It gives only depth and the gate, so the compact model runs beside it for the rest."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import torch
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.errors import AnchorError
+from cdpr_ros.geometry.robust import fit_scale_and_shift, subsample
+from cdpr_ros.geometry.surfaces import normals_from_depth
+from cdpr_ros.models.compact import CompactModel
+from cdpr_ros.models.diffusion import DiffusionSampler
+from cdpr_ros.models.ensemble import merge_samples
+from cdpr_ros.polarization.image import PolarImage
+from cdpr_ros.prediction import Prediction
+from cdpr_ros.resampling import Size, scaled
+
+_TRAINED_SIDE = 768
+_CLIPPED_UNCERTAINTY = 0.1
+
+
+class CdprModel:
+    def __init__(self, sampler: DiffusionSampler, companion: CompactModel, resolution: int) -> None:
+        self._sampler, self._companion = sampler, companion
+        self._longer_side = _TRAINED_SIDE if resolution < 0 else resolution
+
+    def input_size(self, frame_size: Size) -> Size:
+        return scaled(frame_size, self._longer_side / max(frame_size) or 1, multiple=8)
+
+    def predict(self, image: PolarImage, camera: Camera, size: Size) -> Prediction:
+        samples = self._sampler.sample(image.resized(size))
+        depth, spread = merge_samples(samples.relative_depths)
+        companion = self._companion.predict(image, camera, self._companion.input_size(size)).resized(size)
+
+        # The companion's depth has no shift, so it lends one to views whose anchor cannot fix it.
+        shift = None
+        with suppress(AnchorError):
+            scale, offset = fit_scale_and_shift(*subsample(depth.isfinite(), depth, companion.relative_depth))
+            shift = offset / scale if offset > 0 else None
+        # Training clipped depth to a scene's 2% and 98% quantiles: a value at either end is only a bound.
+        clipped = (depth < 0.005) | (depth > 0.995)
+        uncertainty = torch.hypot(companion.uncertainty, spread / (depth + (shift or 1)))
+        return Prediction(
+            relative_depth=depth,
+            uncertainty=uncertainty + _CLIPPED_UNCERTAINTY * clipped,
+            normals=normals_from_depth(depth + shift, camera.resized(*size)) if shift else companion.normals,
+            transparency=companion.transparency,
+            gate=samples.gate,
+            shift=shift,
+            shift_is_guess=True,
+        )

@@ -1,0 +1,57 @@
+"""The compact model: depth, normals, a glass mask and uncertainty in one pass."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.models.backbone import CELL
+from cdpr_ros.models.compact_checkpoint import load_network
+from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.polarization.image import PolarImage
+from cdpr_ros.polarization.stokes import encode_polarization
+from cdpr_ros.prediction import Prediction
+from cdpr_ros.resampling import Size, scaled
+
+
+class CompactModel:
+    def __init__(self, folder: Path, runtime: Runtime, resolution: int = -1) -> None:
+        self._network, config = load_network(folder)
+        self._trained_pixels, self._resolution, self._runtime = config.trained_pixels, resolution, runtime
+        self._network.backbone.merge_adapters()
+        _fold_batch_norms(self._network.eval())
+        runtime.place(self._network, keep_float32=self._network.head)
+
+    def input_size(self, frame_size: Size) -> Size:
+        if self._resolution < 0:
+            return scaled(frame_size, (self._trained_pixels / (frame_size[0] * frame_size[1])) ** 0.5, CELL)
+        return scaled(frame_size, self._resolution / max(frame_size) or 1, CELL)
+
+    def predict(self, image: PolarImage, camera: Camera, size: Size) -> Prediction:
+        image = image.resized(size)
+        rgb = self._runtime.feed(image.rgb[None])
+        has_polarization = image.stokes is not None
+        polarization = rgb if image.stokes is None else self._runtime.feed(encode_polarization(image.stokes)[None])
+        rays = camera.resized(*size).rays(rgb.device)[None]
+        maps = self._network(rgb, polarization, torch.full((1,), has_polarization, device=rgb.device), rays)
+        return Prediction(
+            relative_depth=(maps.log_depth[0, 0] - maps.log_depth.max()).exp(),
+            uncertainty=maps.log_uncertainty[0, 0].exp(),
+            normals=maps.normals[0],
+            transparency=maps.glass_logit[0, 0].sigmoid(),
+            gate=maps.gate[0, 0] if has_polarization else None,
+        )
+
+
+def _fold_batch_norms(network: nn.Module) -> None:
+    for block in list(network.modules()):
+        if (
+            isinstance(block, nn.Sequential)
+            and isinstance(block[0], nn.Conv2d)
+            and isinstance(block[1], nn.BatchNorm2d)
+        ):
+            block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()

@@ -1,0 +1,60 @@
+"""The authors' checkpoint layout: a diffusers folder plus the gate's state dict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
+from torch import Tensor
+from transformers import CLIPTextModel, CLIPTokenizer
+
+from cdpr_ros.models.gate import Gate
+
+_GATE = "confidence_predictor.pth"
+
+
+@dataclass(frozen=True)
+class DiffusionParts:
+    vae: Any
+    unet: Any
+    scheduler: Any
+    gate: Gate
+    empty_prompt: Tensor  # (1, 2, C)
+
+
+def load_parts(folder: Path) -> DiffusionParts:
+    """Part by part, because `model_index.json` names a pipeline class that only the authors' code has."""
+    for name in (_GATE, "vae", "unet", "scheduler", "text_encoder", "tokenizer"):
+        if not (folder / name).exists():
+            raise FileNotFoundError(f"{name} is missing")
+    gate = Gate()
+    gate.load_state_dict(torch.load(folder / _GATE, map_location="cpu", weights_only=True))
+    empty_prompt = _encode_empty_prompt(folder)
+    return DiffusionParts(
+        vae=_load_whole(AutoencoderKL, folder / "vae"),
+        unet=_load_whole(UNet2DConditionModel, folder / "unet"),
+        scheduler=DDIMScheduler.from_pretrained(folder / "scheduler"),
+        gate=gate,
+        empty_prompt=empty_prompt,
+    )
+
+
+def _load_whole(kind: Any, folder: Path) -> Any:
+    """The libraries only warn of missing weights, and leave them random."""
+    network, report = kind.from_pretrained(
+        folder, use_safetensors=any(folder.glob("*.safetensors")), output_loading_info=True
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"{folder.name} lacks {len(missing)} of its weights, such as {missing[0]}")
+    return network
+
+
+@torch.no_grad()
+def _encode_empty_prompt(folder: Path) -> Tensor:
+    """It never changes, so the text encoder need not stay in memory."""
+    tokens = CLIPTokenizer.from_pretrained(folder / "tokenizer")("", return_tensors="pt").input_ids
+    embedding: Tensor = _load_whole(CLIPTextModel, folder / "text_encoder").float()(tokens)[0]
+    return embedding

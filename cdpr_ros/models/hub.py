@@ -1,0 +1,52 @@
+"""Models from the Hugging Face hub."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from huggingface_hub import list_repo_files, snapshot_download, try_to_load_from_cache
+
+from cdpr_ros.errors import ModelError
+
+Loaded = TypeVar("Loaded")
+
+_INDEX_FILES = ("model_index.json", "config.json")
+
+
+def load_from_hub(name: str, load: Callable[[Path], Loaded], revision: str | None = None) -> Loaded:
+    """Call `load` on the local copy of `owner/repository[/subfolder]`. A whole copy needs no network."""
+    parts = name.split("/")
+    repository, subfolder = "/".join(parts[:2]), PurePosixPath(*parts[2:])
+    for index in _INDEX_FILES:
+        cached = try_to_load_from_cache(repository, str(subfolder / index), revision=revision)
+        if isinstance(cached, str):
+            with suppress(OSError, ValueError):  # an interrupted download, which is completed below
+                return load(Path(cached).parent)
+    try:
+        files = needed_files(list_repo_files(repository, revision=revision), subfolder)
+        snapshot = snapshot_download(repository, revision=revision, allow_patterns=files)
+    except Exception as error:  # the hub passes on the errors of whichever HTTP client it uses
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"cannot download {name} from huggingface.co ({cause}). Check the name and the network, "
+            "or copy ~/.cache/huggingface from a machine on which this model has run."
+        ) from error
+    return load(Path(snapshot, subfolder))
+
+
+def needed_files(names: Sequence[str], subfolder: PurePosixPath) -> list[str]:
+    """The files under `subfolder`, with only one copy of each network's weights."""
+    if not any(str(subfolder / index) in names for index in _INDEX_FILES):
+        models = [str(PurePosixPath(name).parent) for name in names if name.endswith(_INDEX_FILES[0])]
+        raise ModelError(f"no model in '{subfolder}'; folders that hold one: {', '.join(models) or 'none'}")
+    paths = [path for path in map(PurePosixPath, names) if path.is_relative_to(subfolder) and ".fp16." not in path.name]
+    safe_folders = {path.parent for path in paths if path.suffix == ".safetensors"}
+    return [
+        str(path)
+        for path in paths
+        if path.suffix in (".json", ".txt", ".safetensors", ".pth")
+        or (path.suffix == ".bin" and path.parent not in safe_folders)
+    ]

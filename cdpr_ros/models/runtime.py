@@ -1,0 +1,62 @@
+"""Where networks run, and in which number type."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from cdpr_ros.errors import SettingError
+
+_DIFFUSION_MEMORY_BYTES = 6e9
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str, precision: str) -> Runtime:
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+            raise SettingError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
+        chosen = torch.device(device)
+        if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+            raise SettingError(f"torch {torch.__version__} finds no device {device}; check the driver, or choose cpu")
+        if precision == "auto":
+            precision = "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has_bfloat16() else "float32"
+        return cls(chosen, getattr(torch, precision))
+
+    def __str__(self) -> str:
+        return f"{self.device} in {str(self.dtype).removeprefix('torch.')}"
+
+    @property
+    def suits_diffusion(self) -> bool:
+        if self.device.type != "cuda" or torch.cuda.get_device_properties(self.device).is_integrated:
+            return False
+        return torch.cuda.mem_get_info(self.device.index)[0] >= _DIFFUSION_MEMORY_BYTES
+
+    def place(self, network: nn.Module, keep_float32: nn.Module | None = None) -> None:
+        """Ready `network` for inference. Its last layer stays float32, or depth would come out in steps."""
+        exact = set(keep_float32.parameters()) if keep_float32 else set()
+        network.eval().requires_grad_(False).to(self.device)
+        for weight in network.parameters():
+            layout = torch.channels_last if weight.ndim == 4 else torch.preserve_format
+            weight.data = weight.data.to(torch.float32 if weight in exact else self.dtype, memory_format=layout)
+        if keep_float32:
+            keep_float32.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+
+    def feed(self, images: Tensor) -> Tensor:
+        """(B, C, H, W) as the networks take it."""
+        return images.to(self.dtype).contiguous(memory_format=torch.channels_last)
+
+
+def _cpu_has_bfloat16() -> bool:
+    """torch's own check also says yes to emulation, which is slower than float32."""
+    description = Path("/proc/cpuinfo")
+    return description.exists() and re.search(r"\b(avx512|amx)_bf16\b", description.read_text()) is not None
