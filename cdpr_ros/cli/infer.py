@@ -1,0 +1,67 @@
+"""Estimate depth, normals and confidence for raw mosaic files or frame folders."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cdpr_ros.cli.flags import add_flags, read_flags
+from cdpr_ros.errors import CdprError, InputError
+from cdpr_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from cdpr_ros.estimate import Estimate
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="A raw mosaic file or a frame folder.")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets one folder for each input.")
+    parser.add_argument("--camera-info", type=Path, metavar="YAML", help="ROS calibration file for all inputs.")
+    add_flags(parser, Settings)
+
+
+def run(arguments: Namespace) -> int:
+    settings = read_flags(arguments, Settings)
+
+    from tqdm import tqdm
+
+    from cdpr_ros.estimator import Estimator
+    from cdpr_ros.io.calibration import read_camera
+    from cdpr_ros.io.frames import read_frame
+    from cdpr_ros.io.results import write_results
+
+    camera = read_camera(arguments.camera_info) if arguments.camera_info else None
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    estimator = Estimator(**asdict(settings))
+    print(f"model: {estimator}", file=sys.stderr)
+
+    failed = False
+    owners: dict[Path, Path] = {}
+    for path in tqdm(arguments.inputs, unit="frame", disable=None, leave=False):
+        folder = arguments.out / (Path(os.path.abspath(path)).name if path.is_dir() else path.stem)
+        try:
+            if owners.setdefault(folder, path) != path:
+                raise InputError(f"{folder} already holds the results of {owners[folder]}; give it another --out")
+            estimate = estimator.estimate(read_frame(path, camera))
+            write_results(folder, estimate)
+        except (CdprError, OSError) as error:
+            tqdm.write(f"{path}: {error}", sys.stderr)
+            failed = True
+        else:
+            tqdm.write(f"{folder}: {_summary(estimate)}")
+    return int(failed)
+
+
+def _summary(estimate: Estimate) -> str:
+    facts = [f"read as {estimate.sensor}"] if estimate.sensor else []
+    if estimate.aolp is None:
+        facts.append("no polarization in the input, so the model ran on RGB alone")
+    if fit := estimate.anchor:
+        facts.append(f"{fit.kind} anchor, residual {1e3 * fit.residual_m:.1f} mm, {fit.inlier_share:.0%} inliers")
+    if estimate.reason:
+        facts.append(f"no {'cloud' if estimate.anchor else 'depth or cloud'}: {estimate.reason}")
+    return "; ".join(facts)

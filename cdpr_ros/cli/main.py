@@ -1,0 +1,37 @@
+"""Entry point of `cdpr`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from cdpr_ros import __version__
+from cdpr_ros.cli import infer, render, train
+from cdpr_ros.errors import CdprError
+
+_COMMANDS = {"infer": infer, "render": render, "train": train}
+_TRAINING_PACKAGES = ("mitsuba", "drjit")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("cdpr", description="Depth and point clouds of glass from a polarization camera.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    arguments = parser.parse_args(argv)
+    try:
+        return int(_COMMANDS[arguments.command].run(arguments))
+    except (CdprError, OSError) as error:
+        print(f"cdpr: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINING_PACKAGES:
+            raise
+        print(
+            f"cdpr: {arguments.command} needs {error.name}; in the checkout, run pip install '.[train]'",
+            file=sys.stderr,
+        )
+    except KeyboardInterrupt:
+        return 130
+    return 1

@@ -1,0 +1,23 @@
+"""Render random table-top scenes with glassware as frame folders. Run it again to continue."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from cdpr_ros.cli.flags import add_flags, read_flags
+from cdpr_ros.training.recipes import RenderRecipe
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets one folder for each frame.")
+    add_flags(parser, RenderRecipe)
+
+
+def run(arguments: Namespace) -> int:
+    recipe = read_flags(arguments, RenderRecipe)
+
+    from cdpr_ros.training.rendering.folders import render_folders
+
+    render_folders(arguments.out, recipe)
+    return 0

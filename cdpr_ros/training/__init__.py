@@ -1,0 +1,1 @@
+"""Scene rendering, data sets and training. Needs the `train` extra."""

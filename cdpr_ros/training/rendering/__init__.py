@@ -1,0 +1,1 @@
+"""Random table-top scenes, path traced with polarization and written as frame folders."""
