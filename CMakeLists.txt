@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.16)
+project(cdpr_ros)
+
+set(CDPR_PYTHON "/usr/bin/env python3" CACHE STRING "The interpreter that runs the nodes. It must find torch.")
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(std_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME} msg/Status.msg DEPENDENCIES std_msgs)
+# CMake refuses to export an include folder inside the checkout, where .venv's NumPy may be.
+set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
+
+# ament_python_install_package would clash with the message package of the same name, so the
+# Python sources are installed into that package.
+ament_get_python_install_dir(python_dir)
+install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
+
+function(install_node name module)
+  configure_file(cmake/node.py.in ${name} @ONLY)
+  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION lib/${PROJECT_NAME})
+endfunction()
+install_node(depth_node node)
+install_node(play_bag player)
+
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY demo/glassware DESTINATION share/${PROJECT_NAME}/demo)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,126 @@
+"""Tells the user how the node is doing: in the log, on `~/status` and on `/diagnostics`."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+from std_msgs.msg import Header
+
+from cdpr_ros.estimate import Estimate
+from cdpr_ros.msg import Status
+from cdpr_ros.ros.subscription import MatchingSubscription
+from cdpr_ros.ros.transport import large_frame_advice
+
+_SILENCE_S = 5.0
+_REPEAT_S = 30.0
+_DIAGNOSED = ("model", "anchor", "anchor_residual_m", "anchor_inlier_share", "latency_ms")
+
+
+class Health:
+    def __init__(self, node: Node, model: str) -> None:
+        self._node, self._log, self._model = node, node.get_logger(), model
+        self._status_publisher = node.create_publisher(Status, "~/status", 10)
+        self._diagnostics_publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._counts = dict.fromkeys(("frames_received", "frames_processed", "frames_skipped", "frames_rejected"), 0)
+        self._status = Status(model=model, reason="no frame has been processed yet")
+        self._rejected_last = False
+        self._last_arrival = self._last_diagnosis = time.monotonic()
+        self._processed_at_diagnosis = 0
+        self._latest: dict[str, str] = {}
+        self._logged_at: dict[str, float] = {}
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._status_publisher)
+        self._node.destroy_publisher(self._diagnostics_publisher)
+
+    def received(self, replaced_another: bool) -> None:
+        self._last_arrival = time.monotonic()
+        self._counts["frames_received"] += 1
+        self._counts["frames_skipped"] += replaced_another
+
+    def processed(self, header: Header, estimate: Estimate, faults: list[str], latency_ms: float) -> None:
+        self._counts["frames_processed"] += 1
+        fit = estimate.anchor
+        reason = "; ".join([*faults, estimate.reason]) if estimate.reason else ""
+        self._say("sensor", "info", f"reading frames as {estimate.sensor}")
+        if reason:
+            self._say("metres", "warning", f"no {'cloud' if fit else 'depth or cloud'}: {reason}")
+        elif fit:
+            self._say("metres", "info", "; ".join([f"publishing metres from the {fit.kind} anchor", *faults]))
+        self._publish(
+            Status(
+                header=header,
+                has_cloud=not reason,
+                reason=reason,
+                anchor=fit.kind if fit else "",
+                anchor_residual_m=fit.residual_m if fit else math.nan,
+                anchor_inlier_share=fit.inlier_share if fit else math.nan,
+                sensor=estimate.sensor,
+                latency_ms=latency_ms,
+                **{f"{stage}_ms": value for stage, value in estimate.timings_ms.items()},
+            ),
+            rejected=False,
+        )
+
+    def rejected(self, header: Header, cause: str) -> None:
+        self._counts["frames_rejected"] += 1
+        reason = f"dropped a frame: {cause}"
+        self._say("rejection", "error", reason)
+        self._publish(
+            Status(header=header, reason=reason, anchor_residual_m=math.nan, anchor_inlier_share=math.nan), True
+        )
+
+    def diagnose(self, images: MatchingSubscription) -> None:
+        now, status = time.monotonic(), self._status
+        if now - self._last_arrival > _SILENCE_S:
+            level, message = DiagnosticStatus.ERROR, _explain_silence(images)
+            self._say("silence", "warning", message)
+        else:
+            self._latest.pop("silence", None)
+            level = DiagnosticStatus.WARN if status.reason else DiagnosticStatus.OK
+            level, message = DiagnosticStatus.ERROR if self._rejected_last else level, status.reason or "publishing"
+        processed = self._counts["frames_processed"]
+        rate_hz = (processed - self._processed_at_diagnosis) / (now - self._last_diagnosis)
+        self._last_diagnosis, self._processed_at_diagnosis = now, processed
+
+        values = {"rate_hz": rate_hz} | {name: getattr(status, name) for name in _DIAGNOSED} | self._counts
+        report = DiagnosticStatus(
+            level=level,
+            name=f"{self._node.get_fully_qualified_name()}: depth",
+            message=message,
+            hardware_id=images.topic,
+            values=[KeyValue(key=k, value=f"{v:.4g}" if isinstance(v, float) else str(v)) for k, v in values.items()],
+        )
+        header = Header(stamp=self._node.get_clock().now().to_msg())
+        self._diagnostics_publisher.publish(DiagnosticArray(header=header, status=[report]))
+
+    def _publish(self, status: Status, rejected: bool) -> None:
+        status.model = self._model
+        for name, count in self._counts.items():
+            setattr(status, name, count)
+        self._status, self._rejected_last = status, rejected
+        self._status_publisher.publish(status)
+
+    def _say(self, subject: str, severity: str, text: str) -> None:
+        """Log a subject's state when it changes, and not at camera rate when it flips back and forth."""
+        gist, now = re.sub(r"\d[\d.]*", "", text), time.monotonic()
+        if gist != self._latest.get(subject) and now - self._logged_at.get(gist, -math.inf) > _REPEAT_S:
+            self._latest[subject], self._logged_at[gist] = gist, now
+            if severity == "info":  # rclpy ties a severity to the line that logs it
+                self._log.info(text)
+            elif severity == "warning":
+                self._log.warning(text)
+            else:
+                self._log.error(text)
+
+
+def _explain_silence(images: MatchingSubscription) -> str:
+    if not images.has_publisher:
+        return f"nothing publishes {images.topic}; start the camera's driver, or set image_topic"
+    if images.best_effort:
+        return f"no frame arrives on {images.topic}, whose publisher is best effort. {large_frame_advice()}"
+    return f"no frame arrives on {images.topic}, though it has a publisher; check that the camera is streaming"

@@ -1,0 +1,92 @@
+"""The lifecycle node: configure loads the model, activate starts the pipeline, cleanup frees the device."""
+
+from __future__ import annotations
+
+import gc
+from pathlib import Path
+
+import torch
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.errors import CdprError
+from cdpr_ros.estimator import Estimator
+from cdpr_ros.io.calibration import read_camera
+from cdpr_ros.ros.parameters import declare_settings, read_settings
+from cdpr_ros.ros.pipeline import Pipeline
+from cdpr_ros.ros.process import run_node
+from cdpr_ros.settings import Settings
+
+
+class DepthNode(LifecycleNode):
+    def __init__(self) -> None:
+        super().__init__("cdpr")
+        declare_settings(self)
+        self._settings = read_settings(self)
+        self._estimator: Estimator | None = None
+        self._calibration: Camera | None = None
+        self._pipeline: Pipeline | None = None
+        self.add_on_set_parameters_callback(self._on_parameters)
+        if self._settings.autostart:
+            if self.trigger_configure() != TransitionCallbackReturn.SUCCESS:
+                raise SystemExit(1)
+            self.trigger_activate()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        settings = self._settings
+        try:
+            self._calibration = (
+                read_camera(Path(settings.camera_info_file).expanduser()) if settings.camera_info_file else None
+            )
+            estimator = Estimator(**settings.values_of(Settings))
+            self.get_logger().info(f"model: {estimator}; warming up")
+            estimator.warm_up()
+        except Exception as error:  # rclpy would swallow it without a word
+            self.get_logger().fatal(str(error) if isinstance(error, CdprError) else f"{type(error).__name__}: {error}")
+            return TransitionCallbackReturn.FAILURE
+        self._estimator = estimator
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._estimator, "the state machine configures first"
+        self._pipeline = Pipeline(self, self._estimator, self._calibration, lambda: self._settings)
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._stop_pipeline()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._stop_pipeline()
+        self._estimator = None
+        gc.collect()
+        torch.cuda.empty_cache()
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_error = on_cleanup
+
+    def destroy_node(self) -> None:
+        self._stop_pipeline()
+        super().destroy_node()
+
+    def _stop_pipeline(self) -> None:
+        if self._pipeline:
+            self._pipeline.close()
+            self._pipeline = None
+
+    def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
+        try:
+            settings = read_settings(self, changes)
+            if self._estimator:
+                self._settings.check_live_change(settings)
+                self._estimator.update(**settings.values_of(Settings))
+        except CdprError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._settings = settings
+        return SetParametersResult(successful=True)
+
+
+def main() -> int:
+    return run_node(DepthNode)

@@ -1,0 +1,71 @@
+"""Replays a bag's camera topics for the depth node.
+
+Unlike `ros2 bag play`, it waits until the model has loaded, and sends reliably whatever was recorded.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from cdpr_ros.io.bags import Bag
+from cdpr_ros.ros.process import STEADY_CLOCK, run_node
+
+_IMAGE = "sensor_msgs/msg/Image"
+_TYPES = (_IMAGE, "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage")
+_SETTLE_S = 0.5  # for the subscriber's other topics to connect, and between two passes
+
+
+class Player(Node):
+    def __init__(self) -> None:
+        super().__init__("bag_player")
+        path = self.declare_parameter("bag", "", ParameterDescriptor(description="An MCAP or SQLite bag.")).value
+        self._loop = self.declare_parameter(
+            "loop", False, ParameterDescriptor(description="Play it over and over.")
+        ).value
+        self._bag = Bag(Path(path).expanduser(), _TYPES)
+        self._outputs = {
+            topic: self.create_publisher(_message_class(kind), topic, _qos(topic))
+            for topic, kind in self._bag.topics.items()
+        }
+        self._playback = self._play()
+        self.create_timer(0.005, lambda: next(self._playback, None), clock=STEADY_CLOCK)
+
+    def _play(self) -> Iterator[None]:
+        """Yields whenever it has to wait, so that the executor stays responsive."""
+        images = [topic for topic, kind in self._bag.topics.items() if kind == _IMAGE]
+        self.get_logger().info(f"waiting for a subscriber to {' or '.join(images)}")
+        while not any(self._outputs[topic].get_subscription_count() for topic in images):
+            yield
+        while True:
+            start, first = time.monotonic() + _SETTLE_S, None
+            for record in self._bag:
+                first = first or record
+                while time.monotonic() < start + (record.time_ns - first.time_ns) / 1e9:
+                    yield
+                self._outputs[record.topic].publish(record.data)
+            if not self._loop:
+                self.get_logger().info("the bag has ended")
+                return
+            yield
+
+
+def _message_class(name: str) -> type:
+    package, _, kind = name.split("/")
+    message_class: type = getattr(import_module(f"{package}.msg"), kind)
+    return message_class
+
+
+def _qos(topic: str) -> QoSProfile:
+    latched = topic.endswith("tf_static")
+    return QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE)
+
+
+def main() -> int:
+    return run_node(Player)

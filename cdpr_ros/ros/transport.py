@@ -1,0 +1,31 @@
+"""Makes Fast DDS carry messages of several megabytes."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ament_index_python import get_package_share_path
+
+_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+
+
+def use_large_message_profile() -> None:
+    """Call before `rclpy.init`. A profile of the user's own is left in charge."""
+    if not any(map(os.environ.get, _VARIABLES)) and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+        os.environ.update(dict.fromkeys(_VARIABLES, str(_profile())))
+
+
+def large_frame_advice() -> str:
+    return (
+        "The default transport loses large best-effort frames. Make the driver publish reliably or, "
+        f"with Fast DDS, start it after: export {_VARIABLES[0]}={_profile()}"
+    )
+
+
+def _profile() -> Path:
+    local = (
+        os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
+        or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
+    )
+    return Path(get_package_share_path("cdpr_ros"), "config", "fastdds_localhost.xml" if local else "fastdds.xml")

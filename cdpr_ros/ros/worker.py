@@ -1,0 +1,44 @@
+"""Runs slow work beside the executor, always on the newest item."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+
+
+class NewestOnlyWorker(Generic[Item]):
+    """A queue would let the delay grow whenever the camera is faster than the model."""
+
+    def __init__(self, work: Callable[[Item], None]) -> None:
+        self._work = work
+        self._waiting: Item | None = None
+        self._stopped = False
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._run, name="cdpr_worker", daemon=True)
+        self._thread.start()
+
+    def offer(self, item: Item) -> bool:
+        """Returns whether an item that was still waiting has been dropped for this one."""
+        with self._changed:
+            dropped, self._waiting = self._waiting is not None, item
+            self._changed.notify()
+        return dropped
+
+    def stop(self) -> None:
+        """Returns once the item in progress is done."""
+        with self._changed:
+            self._stopped = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._stopped or self._waiting is not None)
+                item, self._waiting = self._waiting, None
+                if self._stopped or item is None:
+                    return
+            self._work(item)

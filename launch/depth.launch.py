@@ -1,0 +1,89 @@
+"""Start the depth node on a live camera or on a bag."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ament_index_python import get_package_share_path
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from cdpr_ros.settings import NodeSettings
+
+SHARE = get_package_share_path("cdpr_ros")
+
+ARGUMENTS = {
+    "image_topic": ("image_raw", "The polarization camera's raw mosaic."),
+    "camera_info_topic": ("", "Its calibration. Default: camera_info beside image_topic."),
+    "depth_topic": ("anchor/depth", "A depth camera's image, which gives the metres."),
+    "depth_info_topic": ("", "Its calibration. Default: camera_info beside depth_topic."),
+    "namespace": ("", "Namespace of the node and of relative topic names."),
+    "params_file": (str(SHARE / "config" / "default.yaml"), "Parameter file. Launch arguments override it."),
+    "bag": ("", "A bag to replay once the node is ready, or demo for the bundled one."),
+    "loop": ("false", "Replay the bag over and over."),
+    "rviz": ("false", "Open RViz with the bundled layout."),
+    "fixed_frame": ("camera_optical_frame", "RViz's fixed frame: the image's frame id, or one linked to it by TF."),
+}
+
+
+def generate_launch_description() -> LaunchDescription:
+    settings = {name: ("", rules.summary) for name, rules in NodeSettings.options()}
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in (ARGUMENTS | settings).items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=nodes)])
+
+
+def nodes(context: LaunchContext) -> list[Node]:
+    given = context.launch_configurations
+    namespace = given["namespace"]
+    params_file = Path(given["params_file"]).expanduser()
+    if not params_file.is_file():  # launch would only warn, and run on the defaults
+        raise FileNotFoundError(f"params_file {params_file} does not exist")
+    overrides = {name: parameter(given[name], rules.default) for name, rules in NodeSettings.options() if given[name]}
+    remappings = [
+        ("image_raw", given["image_topic"]),
+        ("camera_info", given["camera_info_topic"] or info_beside(given["image_topic"])),
+        ("anchor/depth", given["depth_topic"]),
+        ("anchor/camera_info", given["depth_info_topic"] or info_beside(given["depth_topic"])),
+    ]
+    started = [
+        Node(
+            package="cdpr_ros",
+            executable="depth_node",
+            name="cdpr",
+            namespace=namespace,
+            parameters=[params_file, overrides],
+            remappings=remappings,
+            output="screen",
+        )
+    ]
+    if given["bag"]:
+        bag = str(SHARE / "demo" / "glassware") if given["bag"] == "demo" else given["bag"]
+        parameters = [{"bag": parameter(bag, ""), "loop": is_true(given["loop"])}]
+        started.append(
+            Node(package="cdpr_ros", executable="play_bag", namespace=namespace, parameters=parameters, output="screen")
+        )
+    if is_true(given["rviz"]):
+        arguments = ["-d", str(SHARE / "config" / "depth.rviz"), "-f", given["fixed_frame"]]
+        started.append(Node(package="rviz2", executable="rviz2", namespace=namespace, arguments=arguments))
+    return started
+
+
+def parameter(text: str, default: Any) -> Any:
+    """Names and lists go to the node as typed, which checks them; as YAML, `[0, 0, -1, 0.5]` would be refused."""
+    if isinstance(default, str | tuple):
+        return ParameterValue(text, value_type=str)
+    return yaml.safe_load(text)
+
+
+def info_beside(image_topic: str) -> str:
+    folder, slash, _ = image_topic.rpartition("/")
+    return f"{folder}{slash}camera_info"
+
+
+def is_true(text: str) -> bool:
+    return text.lower() in ("true", "1")

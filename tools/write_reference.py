@@ -1,0 +1,47 @@
+"""Write the settings page and the default config from `cdpr_ros/settings.py`."""
+
+import json
+import textwrap
+from pathlib import Path
+
+from cdpr_ros.settings import NodeSettings, Settings
+
+ROOT = Path(__file__).resolve().parents[1]
+
+PAGE_HEAD = """\
+<!-- Written by tools/write_reference.py. -->
+# Settings
+
+Each setting is a ROS parameter and a launch argument (`anchor:=plane`). Those in the first table are also
+keyword arguments of `Estimator` and flags of `cdpr infer` (`--output-size full`). Live settings can be changed
+with `ros2 param set` while the node runs; the others only while it is unconfigured.
+"""
+
+
+def page() -> str:
+    shared = dict(Settings.options())
+    node_only = {name: rules for name, rules in NodeSettings.options() if name not in shared}
+    text = PAGE_HEAD
+    for title, options in (("Estimation", shared), ("Node only", node_only)):
+        text += f"\n## {title}\n\n| Name | Default | Allowed | Live | Meaning |\n|---|---|---|---|---|\n"
+        for name, rules in options.items():
+            default = "" if rules.default in ("", ()) else f"`{json.dumps(rules.default).strip(chr(34))}`"
+            text += f"| `{name}` | {default} | {rules.allowed} | {'yes' if rules.live else ''} | {rules.help} |\n"
+    return text
+
+
+def config() -> str:
+    text = "# The defaults, written by tools/write_reference.py. Copy this file and pass it as params_file.\n"
+    text += "/**:\n  ros__parameters:"
+    for name, rules in NodeSettings.options():
+        comment = rules.help + (f" Allowed: {rules.allowed}." if rules.allowed else "")
+        text += "\n" + textwrap.fill(comment, 110, initial_indent="    # ", subsequent_indent="    # ")
+        text += f"\n    {name}: {json.dumps('' if rules.default == () else rules.default)}\n"
+    return text
+
+
+FILES = {ROOT / "docs" / "settings.md": page, ROOT / "config" / "default.yaml": config}
+
+if __name__ == "__main__":
+    for path, write in FILES.items():
+        path.write_text(write())
