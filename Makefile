@@ -1,0 +1,30 @@
+SHELL := bash
+.SHELLFLAGS := -eo pipefail -c
+PYTHON ?= python3
+
+IN_WORKSPACE := source .venv/bin/activate && source install/setup.bash && export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST &&
+
+.PHONY: setup demo test lint clean
+
+setup: .venv/.complete
+	source .venv/bin/activate && python -m colcon --log-base /dev/null build --paths . \
+		--cmake-args --no-warn-unused-cli -Wno-dev -DBUILD_TESTING=OFF "-DCDPR_PYTHON=$(CURDIR)/.venv/bin/python" \
+		"-DPython3_EXECUTABLE=$(CURDIR)/.venv/bin/python"
+
+.venv/.complete: pyproject.toml tools/create_venv.py $(wildcard requirements/*)
+	$(PYTHON) tools/create_venv.py
+	touch $@
+
+demo: setup
+	$(IN_WORKSPACE) python demo/run.py out/demo
+
+test: setup lint
+	$(IN_WORKSPACE) pytest
+
+lint: .venv/.complete
+	.venv/bin/python -m ruff check .
+	.venv/bin/python -m ruff format --check .
+	.venv/bin/python -m mypy
+
+clean:
+	rm -rf .venv build install log out

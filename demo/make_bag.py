@@ -1,0 +1,75 @@
+"""Render the bundled bag: a wrist camera passes over glassware, with a depth camera that sees through it."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.io.calibration import read_camera
+from cdpr_ros.io.images import read_image
+from cdpr_ros.training.recipes import RenderRecipe
+from cdpr_ros.training.rendering.folders import render_folder
+from cdpr_ros.training.rendering.layout import View, random_scene
+from cdpr_ros.training.rendering.stage import Stage
+
+BAG = Path(__file__).with_name("glassware")
+SCENE_SEED = [7, 9]  # not among the training scenes
+RECIPE = RenderRecipe(width=512, height=384, samples=128, raw_scale=2)
+STORE = get_typestore(Stores.ROS2_JAZZY)
+
+
+def message(name: str, *fields: Any) -> Any:
+    return STORE.types[name.replace("/", "/msg/")](*fields)
+
+
+def image(header: Any, pixels: np.ndarray, encoding: str) -> Any:
+    data = pixels.view(np.uint8).ravel()
+    return message("sensor_msgs/Image", header, *pixels.shape, encoding, 0, pixels[0].nbytes, data)
+
+
+def info(header: Any, camera: Camera) -> Any:
+    matrices = (np.zeros(5), camera.matrix.ravel(), np.eye(3).ravel(), (camera.matrix @ np.eye(3, 4)).ravel())
+    whole_frame = message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+    return message("sensor_msgs/CameraInfo", header, *camera.size, "plumb_bob", *matrices, 0, 0, whole_frame)
+
+
+def messages(folder: Path, second: int) -> dict[str, Any]:
+    header = message("std_msgs/Header", message("builtin_interfaces/Time", second, 0), "camera_optical_frame")
+    camera, depth_mm = read_camera(folder / "camera_info.yaml"), read_image(folder / "sensor_depth.png")
+    return {
+        "/camera_info": info(header, camera),
+        "/anchor/camera_info": info(header, camera.resized(*depth_mm.shape)),
+        "/anchor/depth": image(header, depth_mm, "16UC1"),
+        "/image_raw": image(header, read_image(folder / "raw.png"), "bayer_rggb8"),
+        "/truth/depth": image(header, read_image(folder / "depth.png").astype(np.float32) / 1e4, "32FC1"),
+        "/truth/material": image(header, read_image(folder / "material.png"), "mono8"),
+    }
+
+
+def main() -> None:
+    rng = np.random.default_rng(SCENE_SEED)
+    stage = Stage(random_scene(rng))
+    shutil.rmtree(BAG, ignore_errors=True)
+    writer = Writer(BAG, version=8, storage_plugin=StoragePlugin.MCAP)
+    writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    with writer, tempfile.TemporaryDirectory() as scratch:
+        connections: dict[str, Any] = {}
+        for second, x in enumerate((-0.12, 0.0, 0.12), 1):
+            folder = Path(scratch, str(second))
+            render_folder(
+                folder, stage, View.looking_at(np.array([x, -0.42, 0.45]), np.array([0, 0, 0.03]), 50), RECIPE, rng
+            )
+            for topic, content in messages(folder, second).items():
+                kind = content.__msgtype__
+                if topic not in connections:
+                    connections[topic] = writer.add_connection(topic, kind, typestore=STORE)
+                writer.write(connections[topic], second * 10**9, STORE.serialize_cdr(content, kind))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from cdpr_ros.cli.main import main
+from support.analytic import disc_errors_deg
+
+RELATIVE = {"relative_depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp"}
+
+
+def infer(*arguments):
+    return main(["infer", *map(str, arguments)])
+
+
+def maps_in(folder):
+    return {path.stem for path in folder.glob("*.npy")}
+
+
+def test_metric_files_are_written_only_while_there_is_an_anchor(demo, tmp_path, capsys):
+    frame, result = demo.write(tmp_path / "shelf.v2"), tmp_path / "out" / "shelf.v2"
+    assert infer(frame, "--out", result.parent) == 0
+    assert maps_in(result) == RELATIVE | {"depth"}
+    assert {np.load(path).dtype for path in result.glob("*.npy")} == {np.dtype("float32")}
+
+    header, _, body = (result / "cloud.ply").read_bytes().partition(b"end_header\n")
+    points = np.frombuffer(body, [("xyz", "<f4", 3), ("normal", "<f4", 3), ("confidence", "<f4"), ("rgb", "u1", 3)])
+    assert f"element vertex {len(points)}\n".encode() in header
+    assert np.median(np.abs(points["xyz"] @ demo.table_plane[:3] + demo.table_plane[3])) < 0.002
+
+    (frame / "sensor_depth.png").unlink()
+    assert infer(frame, "--out", result.parent) == 0
+    assert maps_in(result) == RELATIVE
+    assert not (result / "cloud.ply").exists()
+    assert "To get metres" in capsys.readouterr().out
+
+
+def test_bad_inputs_are_reported_and_the_rest_processed(demo, tmp_path, capsys):
+    first, namesake = demo.write(tmp_path / "a" / "frame"), demo.write(tmp_path / "b" / "frame")
+    assert infer(tmp_path / "absent.png", first, namesake, "--out", tmp_path / "out") == 1
+    errors = capsys.readouterr().err
+    assert "absent.png: No such file" in errors
+    assert "already holds the results" in errors
+    assert "depth" in maps_in(tmp_path / "out" / "frame")
+
+
+def test_a_wrong_flag_is_one_line(tmp_path, capsys):
+    assert infer(tmp_path, "--out", tmp_path, "--steps", "-3") == 1
+    assert capsys.readouterr().err == "cdpr: steps must be from 0 to 999, not -3\n"
+
+
+def test_real_frames(data, tmp_path, capsys):
+    assert infer(data / "raw/mono_polarizers.png", data / "real/cleargrasp_cups", "--out", tmp_path) == 0
+    assert max(disc_errors_deg(np.load(tmp_path / "mono_polarizers" / "aolp.npy"))) < 1
+    assert maps_in(tmp_path / "cleargrasp_cups") == RELATIVE - {"gate", "aolp", "dolp"} | {"depth"}
+    assert "RGB alone" in capsys.readouterr().out
+
+
+def test_accuracy_on_scenes_from_another_renderer(data):
+    command = [sys.executable, data.parent / "score.py", "--cdpr", Path(sys.executable).with_name("cdpr")]
+    scores = json.loads(subprocess.check_output([*command, *sorted((data / "scenes").iterdir())]))
+    assert scores["glass_mae_mm"] <= 35
+    assert scores["glass_coverage"] >= 95

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+from cdpr_ros.errors import AnchorError
+from cdpr_ros.geometry.anchors.depth import anchor_to_depth
+from cdpr_ros.geometry.anchors.plane import anchor_to_plane
+from support.analytic import CAMERA, BallOnTable, tensor
+
+SCENE, SQUARE_ON = BallOnTable(), BallOnTable(tilt_deg=0)
+
+
+def by_depth(scene, prediction):
+    return anchor_to_depth(prediction, tensor(scene.table_m), CAMERA)  # the sensor sees through the ball
+
+
+def by_plane(scene, prediction):
+    return anchor_to_plane(prediction, scene.plane, CAMERA)
+
+
+def worst_mm(anchored, scene=SCENE, where=...):
+    return 1e3 * np.abs(anchored.depth_m.numpy() - scene.depth_m)[where].max()
+
+
+both_anchors = pytest.mark.parametrize("anchor", [by_depth, by_plane])
+
+
+@both_anchors
+@pytest.mark.parametrize("scene", [SCENE, SQUARE_ON])
+def test_an_unknown_scale_is_recovered(anchor, scene):
+    assert worst_mm(anchor(scene, scene.prediction(scene.depth_m / 1.7)), scene) < 0.1
+
+
+@both_anchors
+@pytest.mark.parametrize("guess", [None, 0.2])
+def test_an_unknown_scale_and_shift_are_recovered(anchor, guess):
+    anchored = anchor(SCENE, SCENE.prediction((SCENE.depth_m - 0.4) / 0.6, guess, shift_is_guess=True))
+    assert worst_mm(anchored) < 0.1
+    assert anchored.fit.residual_m < 1e-4
+
+
+@both_anchors
+def test_a_square_on_table_cannot_fix_a_shift(anchor):
+    relative = (SQUARE_ON.depth_m - 0.4) / 0.6
+    with pytest.raises(AnchorError, match="span"):
+        anchor(SQUARE_ON, SQUARE_ON.prediction(relative, shift=None))
+    assert worst_mm(anchor(SQUARE_ON, SQUARE_ON.prediction(relative, 0.4 / 0.6, shift_is_guess=True)), SQUARE_ON) < 0.1
+
+
+@both_anchors
+def test_a_model_that_misjudges_the_tilt_is_bent_onto_the_anchor(anchor):
+    warp = 1 + 0.08 * np.linspace(-1, 1, CAMERA.width)
+    assert worst_mm(anchor(SCENE, SCENE.prediction(SCENE.depth_m * warp)), where=SCENE.glass) < 4
+
+
+@pytest.mark.parametrize("shift", [0.0, None])
+def test_holes_and_a_quarter_of_wrong_readings_do_not_move_the_glass(shift):
+    rng = np.random.default_rng(0)
+    fault = rng.random(CAMERA.size)
+    sensor_m = np.select(
+        [fault < 0.25, fault > 0.9], [SCENE.table_m + rng.uniform(0.03, 0.5, CAMERA.size), np.nan], SCENE.table_m
+    )
+    anchored = anchor_to_depth(SCENE.prediction(SCENE.depth_m / 2, shift), tensor(sensor_m), CAMERA)
+    assert worst_mm(anchored, where=SCENE.glass) < 1
+    assert anchored.depth_m.isfinite().all()
+    assert anchored.fit.inlier_share == pytest.approx(0.65 / 0.9, abs=0.03)
+
+
+def test_an_obstacle_that_only_the_sensor_sees_is_kept():
+    sensor_m = SCENE.table_m.copy()
+    sensor_m[10:30, 10:40] -= 0.1
+    anchored = anchor_to_depth(SCENE.prediction(SCENE.depth_m), tensor(sensor_m), CAMERA)
+    assert np.allclose(anchored.depth_m[10:30, 10:40], sensor_m[10:30, 10:40])
+    assert worst_mm(anchored, where=SCENE.glass) < 0.1
+
+
+def test_the_floor_beside_the_table_is_not_taken_for_it():
+    depth_m = SCENE.depth_m.copy()
+    depth_m[:, :40] *= 2.2
+    anchored = by_plane(SCENE, SCENE.prediction(depth_m / 3))
+    assert np.abs(anchored.depth_m.numpy() - depth_m).max() < 1e-3
+
+
+def test_a_plane_may_have_any_scale_and_sign():
+    assert worst_mm(anchor_to_plane(SCENE.prediction(SCENE.depth_m), -3 * np.array(SCENE.plane), CAMERA)) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("plane", "cause"),
+    [
+        ((0, 0, 1, 0), "through the camera"),
+        ((0, 0, 0, 1), "no normal"),
+        ((1, 0, 0, 0.5), "parallel"),
+        ((*SCENE.plane[:3], -SCENE.plane[3]), "parallel"),
+        ((*SCENE.plane[:3], 1000 * SCENE.plane[3]), "unit"),
+    ],
+)
+def test_a_wrong_plane_is_refused(plane, cause):
+    with pytest.raises(AnchorError, match=cause):
+        anchor_to_plane(SCENE.prediction(SCENE.depth_m), plane, CAMERA)
+
+
+@pytest.mark.parametrize(
+    ("sensor_m", "cause"),
+    [
+        (SCENE.table_m * 1000, "unit"),
+        (SCENE.table_m / 1000, "unit"),
+        (SCENE.table_m * np.nan, "only 0%"),
+        (np.random.default_rng(0).uniform(0.3, 2, CAMERA.size), "agrees"),
+        (SCENE.table_m[::-1].copy(), "another way"),
+    ],
+)
+def test_a_wrong_depth_image_is_refused(sensor_m, cause):
+    with pytest.raises(AnchorError, match=cause):
+        anchor_to_depth(SCENE.prediction(SCENE.depth_m), tensor(sensor_m), CAMERA)
+
+
+@both_anchors
+def test_a_model_that_gives_noise_gives_no_metres(anchor):
+    with pytest.raises(AnchorError):
+        anchor(SCENE, SCENE.prediction(np.random.default_rng(0).random(CAMERA.size), shift=None))

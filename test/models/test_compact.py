@@ -1,0 +1,66 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from cdpr_ros import Estimator
+from cdpr_ros.errors import ModelError
+from cdpr_ros.models.compact import CompactModel
+from cdpr_ros.models.compact_checkpoint import BUNDLED, load_network
+from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.polarization.image import decode
+from cdpr_ros.polarization.stokes import encode_polarization
+
+CPU = torch.device("cpu")
+
+
+def test_the_bundled_weights_are_small():
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) <= 12e6
+
+
+@torch.inference_mode()
+def test_the_network_folded_for_inference_is_the_one_that_was_trained(demo):
+    size = (96, 128)
+    image = decode(demo.frame.picture, size, "auto", CPU).resized(size)
+    network, _ = load_network(BUNDLED)
+    rays = demo.camera.resized(*size).rays()[None]
+    trained = network.eval()(image.rgb[None], encode_polarization(image.stokes)[None], torch.ones(1), rays)
+    folded = CompactModel(BUNDLED, Runtime(CPU, torch.float32)).predict(image, demo.camera, size)
+    assert torch.allclose(folded.normals, trained.normals[0], atol=1e-3)
+    assert torch.allclose(folded.relative_depth.log(), trained.log_depth[0, 0] - trained.log_depth.max(), atol=1e-4)
+
+
+def test_half_precision_moves_glass_by_about_a_millimetre_and_makes_no_steps(demo):
+    exact, half = (Estimator(model="compact", precision=kind).estimate(demo.frame) for kind in ("float32", "bfloat16"))
+    assert np.median(np.abs(exact.depth - half.depth)[demo.glass]) < 0.0015
+    assert len(np.unique(half.relative_depth)) > 100_000
+
+
+def test_a_cached_backbone_needs_no_network(compact, demo, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert np.array_equal(Estimator(model="compact").estimate(demo.frame).depth, compact.estimate(demo.frame).depth)
+
+
+def test_a_model_that_cannot_be_downloaded_names_the_fix(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(ModelError, match=r"cannot download RongJia1/CDPR-checkpoint.*network"):
+        Estimator(model="cdpr")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [("model.safetensors", "cut short", "cannot load"), ("config.json", '{"format_version": 99}', "update")],
+)
+def test_a_damaged_or_newer_model_is_refused(tmp_path, name, content, cause):
+    folder = shutil.copytree(BUNDLED, tmp_path / "model")
+    (folder / name).write_text(content)
+    with pytest.raises(ModelError, match=cause):
+        Estimator(model=folder)
+
+
+@pytest.mark.parametrize("name", ["compat", "/no/such/folder"])
+def test_an_unknown_model_lists_the_known_ones(name):
+    with pytest.raises(ModelError, match="auto, compact, cdpr"):
+        Estimator(model=name)

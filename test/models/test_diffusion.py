@@ -1,0 +1,100 @@
+import shutil
+from pathlib import PurePosixPath
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from cdpr_ros import Estimator, read_frame
+from cdpr_ros.errors import ModelError
+from cdpr_ros.frame import Developed, Frame
+from cdpr_ros.models.ensemble import merge_samples
+from cdpr_ros.models.hub import needed_files
+
+AS_RECORDED = {"seed": 7, "resolution": 0, "precision": "float32"}
+
+
+@pytest.fixture
+def checkpoint(golden, tmp_path):
+    return shutil.copytree(golden / "checkpoint/depth/CDPR-CNNv1", tmp_path / "model")
+
+
+def depth_error(estimate, golden, name="CDPR-CNNv1"):
+    return np.abs(estimate.relative_depth - np.load(golden / f"{name}.relative_depth.npy"))
+
+
+@pytest.mark.parametrize("name", ["CDPR-CNNv1", "CDPR-CNN"])
+def test_the_authors_pipeline_is_reproduced(golden, name):
+    estimate = Estimator(model=golden / "checkpoint/depth" / name, **AS_RECORDED).estimate(read_frame(golden))
+    assert depth_error(estimate, golden, name).max() < 1e-3
+    assert np.abs(estimate.gate[::8, ::8] - np.load(golden / f"{name}.gate.npy")).max() < 1e-3
+
+
+def test_pickled_weights_load_too(golden, checkpoint):
+    for part in ("unet", "vae"):
+        weights = checkpoint / part / "diffusion_pytorch_model.safetensors"
+        torch.save(load_file(weights), weights.with_suffix(".bin"))
+        weights.unlink()
+    assert depth_error(Estimator(model=checkpoint, **AS_RECORDED).estimate(read_frame(golden)), golden).max() < 1e-3
+
+
+def test_half_precision_gives_nearly_the_same_depth_without_steps(golden, checkpoint):
+    estimate = Estimator(model=checkpoint, **AS_RECORDED | {"precision": "bfloat16"}).estimate(read_frame(golden))
+    assert depth_error(estimate, golden).mean() < 0.02
+    assert len(np.unique(estimate.relative_depth)) > 0.9 * estimate.relative_depth.size
+
+
+def test_frames_do_not_affect_each_other_and_polarization_is_optional(golden, checkpoint):
+    estimator, frame = Estimator(model=checkpoint, resolution=64, steps=2, ensemble=3), read_frame(golden)
+    first = estimator.estimate(frame)
+    plain = estimator.estimate(Frame(Developed(frame.picture.rgb)))
+    assert plain.gate is None
+    assert not np.allclose(plain.relative_depth, first.relative_depth, atol=1e-3)
+    assert np.array_equal(estimator.estimate(frame).relative_depth, first.relative_depth)
+
+
+def test_an_ensemble_is_aligned_and_reports_where_it_disagrees():
+    truth = torch.linspace(0, 1, 1600).reshape(40, 40)
+    samples = torch.stack([scale * truth + shift for scale, shift in [(1, 0), (0.5, 0.3), (0.8, 0.1)]])
+    samples[:, 20, 20] += torch.tensor([0.1, -0.05, 0.0])
+    depth, spread = merge_samples(samples)
+    assert torch.allclose(depth, truth, atol=1e-3)
+    assert spread[20, 20] == pytest.approx(0.1, abs=0.01)
+    assert spread.median() < 1e-3
+
+
+class TouchesAFile:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_a_pickle_that_holds_code_is_refused_and_not_run(checkpoint, tmp_path):
+    torch.save(TouchesAFile(tmp_path / "ran"), checkpoint / "confidence_predictor.pth")
+    with pytest.raises(ModelError, match="more than tensors"):
+        Estimator(model=checkpoint)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_checkpoint_without_its_gate_is_refused(checkpoint):
+    (checkpoint / "confidence_predictor.pth").unlink()
+    with pytest.raises(ModelError, match=r"confidence_predictor\.pth is missing"):
+        Estimator(model=checkpoint)
+
+
+def test_missing_weights_are_never_left_random(checkpoint):
+    path = checkpoint / "unet" / "diffusion_pytorch_model.safetensors"
+    save_file({name: value.clone() for name, value in load_file(path).items() if name != "conv_out.weight"}, path)
+    with pytest.raises(ModelError, match=r"conv_out\.weight"):
+        Estimator(model=checkpoint)
+
+
+def test_only_one_copy_of_one_checkpoint_is_downloaded():
+    wanted = ["a/v1/model_index.json", "a/v1/gate.pth", "a/v1/unet/w.safetensors", "a/v1/vae/w.bin"]
+    others = ["README.md", "a/v1/unet/w.bin", "a/v1/unet/w.fp16.safetensors", "a/v10/model_index.json"]
+    assert needed_files(wanted + others, PurePosixPath("a/v1")) == wanted
+    with pytest.raises(ModelError, match="a/v1, a/v10"):
+        needed_files(wanted + others, PurePosixPath())

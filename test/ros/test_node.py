@@ -1,0 +1,129 @@
+"""One node with default settings, fed over DDS."""
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Image, PointCloud2
+
+from cdpr_ros.io.images import read_image
+from support.analytic import CELL_A, disc_errors_deg
+from support.ros import MAPS, OUTPUTS, Bench, fields_of, header, image_message, info_message, pixels_of
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory, demo):
+    with Bench(tmp_path_factory.mktemp("node")) as bench:
+        bench.wait_until_connected()
+        bench.inputs["camera_info"].publish(info_message(demo.camera))  # once, and with no stamp
+        bench.pause(0.3)
+        yield bench
+
+
+@pytest.fixture
+def raw(demo):
+    return image_message(demo.raw, "mono8")  # as some drivers label a colour mosaic
+
+
+@pytest.fixture
+def depth(demo):
+    return image_message(demo.sensor_mm, "16UC1")
+
+
+def test_without_an_anchor_the_rest_flows_and_one_line_says_how_to_get_metres(bench, raw):
+    for _ in range(3):
+        outputs = bench.outputs(bench.send(raw), MAPS)
+        assert outputs.keys() == MAPS | {"camera_info", "status"}
+    assert not outputs["status"].has_cloud
+    assert "table_plane" in outputs["status"].reason
+    assert bench.log.count("To get metres") == 1
+
+
+def test_the_cloud_has_the_true_geometry(bench, demo, raw, depth):
+    second = bench.send(raw, depth)
+    outputs = bench.outputs(second, OUTPUTS)
+    assert all(message.header == header(second) for message in outputs.values())
+    assert (outputs["status"].anchor, outputs["status"].sensor) == ("depth", "imx250myr")
+
+    depth_m, cloud = pixels_of(outputs["depth"]), fields_of(outputs["points"])
+    assert demo.glass_error_mm(depth_m) < 25
+    assert np.median(np.abs(depth_m - demo.truth_m)) < 0.002
+
+    points = np.stack([cloud[axis] for axis in "xyz"], -1)
+    rows, columns = np.indices(depth_m.shape)
+    rays = np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(outputs["camera_info"].k.reshape(3, 3)).T
+    assert np.nanmax(np.abs(points - rays * depth_m[..., None])) < 1e-5
+
+    table = np.abs(points @ demo.table_plane[:3] + demo.table_plane[3]) < 0.004
+    normals = np.stack([cloud[f"normal_{axis}"] for axis in "xyz"], -1)
+    assert table.mean() > 0.5
+    assert np.median(normals[table] @ demo.table_plane[:3]) > np.cos(np.radians(10))
+    assert np.array_equal(cloud["confidence"], pixels_of(outputs["confidence"]))
+    assert np.array_equal(cloud["rgb"].view(np.uint32) >> 16 & 255, pixels_of(outputs["image"])[..., 0])
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [({"depth_age_s": 50}, "max_anchor_offset_s"), ({"depth_frame": "realsense"}, "depth_pose")]
+)
+def test_depth_from_another_time_or_place_gives_no_metres(bench, raw, depth, fault, cause):
+    outputs = bench.outputs(bench.send(raw, depth, **fault))
+    assert not outputs.keys() & {"depth", "points"}
+    assert cause in outputs["status"].reason
+
+
+def test_a_plane_can_be_set_while_running(bench, demo, raw):
+    assert "4 numbers" in bench.set("table_plane", [1.0, 2.0]).reason
+    assert "cannot change" in bench.set("model", "cdpr").reason
+    assert bench.set("table_plane", list(demo.table_plane)).successful
+    outputs = bench.outputs(bench.send(raw), ["depth"])
+    assert bench.set("table_plane", "").successful
+    assert demo.glass_error_mm(pixels_of(outputs["depth"])) < 30
+
+
+def test_a_malformed_frame_is_dropped_with_its_reason_and_the_next_is_processed(bench, raw, depth):
+    malformed = image_message(np.tile(CELL_A, (4, 4)), "mono16")
+    outputs = bench.outputs(bench.send(malformed))
+    assert outputs.keys() == {"status"}
+    assert "step is 8 bytes" in outputs["status"].reason
+    assert "step is 8 bytes" in bench.log
+    status = bench.outputs(bench.send(raw, depth), ["points"])["status"]
+    assert status.frames_rejected == 1
+
+
+def test_a_burst_ends_with_the_newest_frame_and_every_frame_is_counted(bench, raw):
+    seconds = [bench.send(raw) for _ in range(5)]
+    status = bench.outputs(seconds[-1])["status"]
+    assert status.frames_skipped >= 2
+    assert status.frames_received == status.frames_processed + status.frames_skipped + status.frames_rejected
+
+
+@pytest.mark.parametrize("name", ["mono_fruit", "mono_polarizers"])
+def test_real_full_frames(bench, data, name):
+    outputs = bench.outputs(bench.send(image_message(read_image(data / "raw" / f"{name}.png"), "mono8")), MAPS)
+    assert pixels_of(outputs["relative_depth"]).shape == (512, 612)
+    assert "calibration is for 1024 x 768" in outputs["status"].reason
+    if name == "mono_polarizers":
+        assert max(disc_errors_deg(pixels_of(outputs["aolp"]))) < 1
+
+
+def test_a_best_effort_subscriber_gets_the_cloud(bench, raw, depth):
+    clouds = []
+    listener = bench.peer.create_subscription(PointCloud2, "cdpr/points", clouds.append, qos_profile_sensor_data)
+    bench.pause(1)
+    for _ in range(3):
+        bench.outputs(bench.send(raw, depth))
+    bench.peer.destroy_subscription(listener)
+    assert clouds
+
+
+def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_heard(bench):
+    reports = []
+    bench.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda array: reports.extend(array.status), 10)
+    bench.peer.destroy_publisher(bench.inputs["image_raw"])
+    bench.wait_until(lambda: reports and f"nothing publishes {bench.namespace}/image_raw" in reports[-1].message)
+    assert reports[-1].level == DiagnosticStatus.ERROR
+
+    bench.inputs["image_raw"] = bench.peer.create_publisher(Image, "image_raw", qos_profile_sensor_data)
+    bench.wait_until_connected()
+    outputs = bench.outputs(bench.send(image_message(np.tile(CELL_A, (32, 32)), "PolarizeMono8")), ["dolp"])
+    assert np.allclose(pixels_of(outputs["dolp"]), 0.5)

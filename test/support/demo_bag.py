@@ -1,0 +1,65 @@
+"""The bundled bag, whose frames come with exact depth."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from rosbags.highlevel import AnyReader
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.frame import DepthReading, Frame, Mosaic
+from cdpr_ros.io.calibration import write_camera
+
+BAG = Path(__file__).parents[2] / "demo" / "glassware"
+
+
+@dataclass
+class DemoFrame:
+    raw: np.ndarray
+    camera: Camera
+    sensor_mm: np.ndarray
+    truth_m: np.ndarray
+    glass: np.ndarray
+
+    @property
+    def frame(self):
+        return Frame(Mosaic(self.raw), self.camera, DepthReading(self.sensor_mm.astype(np.float32) / 1000))
+
+    @property
+    def table_plane(self):
+        """The middle frame's camera stands 0.45 m above the table and looks down by 45 degrees."""
+        return (0.0, -(0.5**0.5), -(0.5**0.5), 0.45)
+
+    def glass_error_mm(self, depth_m):
+        return 1e3 * np.abs(depth_m - self.truth_m)[self.glass].mean()
+
+    def write(self, folder):
+        folder.mkdir(parents=True)
+        cv2.imwrite(str(folder / "raw.png"), self.raw)
+        cv2.imwrite(str(folder / "sensor_depth.png"), self.sensor_mm)
+        write_camera(folder / "camera_info.yaml", self.camera)
+        return folder
+
+
+def read_demo_frames():
+    frames = defaultdict(dict)
+    with AnyReader([BAG]) as reader:
+        for connection, time_ns, data in reader.messages():
+            frames[time_ns][connection.topic] = reader.deserialize(data, connection.msgtype)
+    return [_frame(topics) for topics in frames.values()]
+
+
+def _frame(topics):
+    def pixels(topic, dtype):
+        return topics[topic].data.view(dtype).reshape(topics[topic].height, -1)
+
+    info = topics["/camera_info"]
+    return DemoFrame(
+        raw=pixels("/image_raw", np.uint8),
+        camera=Camera(info.width, info.height, *info.k[[0, 4, 2, 5]].tolist()),
+        sensor_mm=pixels("/anchor/depth", np.uint16),
+        truth_m=pixels("/truth/depth", np.float32),
+        glass=pixels("/truth/material", np.uint8) == 255,
+    )

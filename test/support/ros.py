@@ -1,0 +1,138 @@
+"""The installed node as a process, and a peer that talks to it over DDS."""
+
+import itertools
+import signal
+import subprocess
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import rclpy
+from ament_index_python import get_package_prefix
+from builtin_interfaces.msg import Time
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from std_msgs.msg import Header
+
+from cdpr_ros.msg import Status
+
+MAPS = {"relative_depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp", "stokes", "image", "preview"}
+OUTPUTS = dict.fromkeys([*MAPS, "depth"], Image) | {"points": PointCloud2, "camera_info": CameraInfo, "status": Status}
+INPUTS = {"image_raw": Image, "camera_info": CameraInfo, "anchor/depth": Image, "anchor/camera_info": CameraInfo}
+
+_numbers = itertools.count()
+
+
+def header(second=0, frame_id="camera"):
+    return Header(stamp=Time(sec=second), frame_id=frame_id)
+
+
+def image_message(pixels, encoding):
+    message = Image(height=pixels.shape[0], width=pixels.shape[1], encoding=encoding, step=pixels[0].nbytes)
+    message.data.frombytes(pixels.tobytes())
+    return message
+
+
+def info_message(camera):
+    k = camera.matrix
+    return CameraInfo(height=camera.height, width=camera.width, k=k.ravel(), p=(k @ np.eye(3, 4)).ravel())
+
+
+def pixels_of(message):
+    dtype, channels = {"32FC1": ("<f4", 1), "32FC3": ("<f4", 3), "rgb8": ("u1", 3)}[message.encoding]
+    assert message.step * message.height == len(message.data)
+    return np.frombuffer(message.data, dtype).reshape(message.height, message.width, channels).squeeze()
+
+
+def fields_of(cloud):
+    layout = {
+        "names": [field.name for field in cloud.fields],
+        "formats": ["<f4"] * len(cloud.fields),
+        "offsets": [field.offset for field in cloud.fields],
+        "itemsize": cloud.point_step,
+    }
+    return np.frombuffer(cloud.data, np.dtype(layout)).reshape(cloud.height, cloud.width)
+
+
+class Bench:
+    def __init__(self, folder, **parameters):
+        self.namespace, self._log = f"/bench{next(_numbers)}", folder / "node.log"
+        self.peer = rclpy.create_node("peer", namespace=self.namespace)
+        self.inputs = {topic: self.peer.create_publisher(kind, topic, 10) for topic, kind in INPUTS.items()}
+        self.received = defaultdict(dict)  # by stamp, then by output
+        self._listeners = [
+            self.peer.create_subscription(kind, f"cdpr/{name}", self._keeper(name), 10)
+            for name, kind in OUTPUTS.items()
+        ]
+        self._seconds = itertools.count(100)
+        arguments = [item for name, value in parameters.items() for item in ("-p", f"{name}:={value}")]
+        executable = Path(get_package_prefix("cdpr_ros"), "lib", "cdpr_ros", "depth_node")
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [executable, "--ros-args", "-r", f"__ns:={self.namespace}", *arguments], stdout=log, stderr=log
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        self.peer.destroy_node()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def _keeper(self, name):
+        return lambda message: self.received[message.header.stamp.sec].update({name: message})
+
+    def wait_until(self, condition, timeout_s=60):
+        deadline = time.monotonic() + timeout_s
+        while not condition():
+            assert time.monotonic() < deadline, self.log
+            assert self.process.poll() is None, self.log
+            rclpy.spin_once(self.peer, timeout_sec=0.02)
+
+    def pause(self, seconds):
+        end = time.monotonic() + seconds
+        self.wait_until(lambda: time.monotonic() > end)
+
+    def wait_until_connected(self):
+        self.wait_until(lambda: all(publisher.get_subscription_count() for publisher in self.inputs.values()))
+        self.wait_until(lambda: all(self.peer.count_publishers(listener.topic_name) for listener in self._listeners))
+        self.pause(0.5)
+
+    def send(self, image, depth=None, depth_frame="camera", depth_age_s=0):
+        second = next(self._seconds)
+        if depth:
+            depth.header = header(second - depth_age_s, depth_frame)
+            self.inputs["anchor/depth"].publish(depth)
+            self.pause(0.1)
+        image.header = header(second)
+        self.inputs["image_raw"].publish(image)
+        return second
+
+    def outputs(self, second, expected=()):
+        """What was published for a frame. The status is sent last, but topics may overtake each other."""
+        self.wait_until(lambda: self.received[second].keys() >= {"status", *expected})
+        self.pause(0.2)
+        return self.received[second]
+
+    def call(self, kind, service, **fields):
+        client = self.peer.create_client(kind, f"cdpr/{service}")
+        self.wait_until(client.service_is_ready)
+        answer = client.call_async(kind.Request(**fields))
+        self.wait_until(answer.done)
+        self.peer.destroy_client(client)
+        return answer.result()
+
+    def set(self, name, value):
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        return self.call(SetParameters, "set_parameters", parameters=[parameter]).results[0]
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(30)

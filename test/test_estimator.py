@@ -1,0 +1,102 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from cdpr_ros import Estimator
+from cdpr_ros.errors import SettingError
+from cdpr_ros.frame import DepthReading, Frame, Mosaic
+from cdpr_ros.geometry.cloud import colours
+
+
+@pytest.fixture(scope="module")
+def estimate(compact, demo):
+    return compact.estimate(demo.frame)
+
+
+def test_glass_is_found_and_placed_far_better_than_by_the_depth_camera(estimate, demo):
+    found, seen = estimate.transparency > 0.5, demo.glass & (demo.sensor_mm > 0)
+    assert (found & demo.glass).sum() / (found | demo.glass).sum() > 0.8
+    assert demo.glass_error_mm(estimate.depth) < np.abs(demo.sensor_mm - 1e3 * demo.truth_m)[seen].mean() / 3
+
+
+def test_the_plane_alone_gives_metres(compact, demo):
+    estimate = compact.estimate(replace(demo.frame, depth=None, table_plane=demo.table_plane))
+    assert estimate.anchor.kind == "plane"
+    assert demo.glass_error_mm(estimate.depth) < 30
+
+
+def test_a_refused_anchor_gives_way_to_the_next(compact, demo):
+    in_millimetres = DepthReading(demo.sensor_mm.astype(np.float32))
+    assert "unit" in compact.estimate(replace(demo.frame, depth=in_millimetres)).reason
+    assert (
+        compact.estimate(replace(demo.frame, depth=in_millimetres, table_plane=demo.table_plane)).anchor.kind == "plane"
+    )
+
+
+def test_confidence_is_the_share_of_pixels_within_ten_millimetres(estimate, demo):
+    right = np.abs(estimate.depth - demo.truth_m) < 0.01
+    assert estimate.confidence[demo.glass].mean() == pytest.approx(right[demo.glass].mean(), abs=0.2)
+    assert right[estimate.confidence > 0.8].mean() > 0.9
+
+
+def test_the_cloud_is_the_depth_back_projected_with_its_colours(estimate):
+    points, camera = estimate.points, estimate.camera
+    rows, columns = np.nonzero(np.isfinite(points["z"]))
+    depth = estimate.depth[rows, columns]
+    assert len(rows) > 0.9 * points.size
+    assert np.allclose(points["x"][rows, columns], (columns - camera.cx) / camera.fx * depth, atol=1e-6)
+    assert np.allclose(points["y"][rows, columns], (rows - camera.cy) / camera.fy * depth, atol=1e-6)
+    assert np.array_equal(colours(points), estimate.image)
+    assert np.allclose(np.linalg.norm(estimate.normals, axis=-1), 1, atol=1e-4)
+    assert (np.einsum("yxc,cyx->yx", estimate.normals, camera.rays().numpy()) < 0).all()
+
+
+def test_without_an_anchor_nothing_is_metric(compact, demo):
+    estimate = compact.estimate(replace(demo.frame, depth=None))
+    assert estimate.depth is None
+    assert estimate.points is None
+    assert "table_plane" in estimate.reason
+    assert np.corrcoef(estimate.relative_depth.ravel(), demo.truth_m.ravel())[0, 1] > 0.9
+
+
+def test_without_a_calibration_there_is_no_cloud(compact, demo):
+    estimate = compact.estimate(replace(demo.frame, camera=None))
+    assert estimate.depth is not None
+    assert estimate.points is None
+    assert "calibration" in estimate.reason
+    assert compact.estimate(Frame(Mosaic(demo.raw), table_plane=demo.table_plane)).depth is None
+
+
+def test_a_distorting_lens_still_gives_a_flat_table(compact, demo):
+    lens = replace(demo.camera, distortion=(0.3, 0.0, 0.0, 0.0, 0.0))
+    small, ideal = lens.resized(192, 256), demo.camera.resized(192, 256)
+    x, y, _ = small.rays().numpy()
+    blocks = demo.raw.reshape(192, 4, 256, 4).transpose(0, 2, 1, 3).reshape(192, 256, 16)
+    blocks = cv2.remap(blocks, x * ideal.fx + ideal.cx, y * ideal.fy + ideal.cy, cv2.INTER_NEAREST)
+    raw = blocks.reshape(192, 256, 4, 4).transpose(0, 2, 1, 3).reshape(768, 1024)
+
+    estimate = compact.estimate(Frame(Mosaic(raw), lens, table_plane=demo.table_plane))
+    points = np.stack([estimate.points[axis] for axis in "xyz"], -1)
+    assert not estimate.camera.distortion
+    assert np.nanmedian(np.abs(points @ demo.table_plane[:3] + demo.table_plane[3])) < 0.002
+    assert 0 < np.isnan(estimate.depth).mean() < 0.1
+
+
+@pytest.mark.parametrize(("size", "expected"), [((2048, 2448), (512, 612)), ((9, 11), (9, 11)), ((8, 4000), (2, 571))])
+def test_frames_of_any_size_give_finite_maps(compact, size, expected):
+    estimate = compact.estimate(Frame(Mosaic(np.zeros(size, np.uint8))))
+    for values in (estimate.relative_depth, estimate.confidence, estimate.aolp, estimate.dolp, estimate.gate):
+        assert values.shape == expected
+        assert np.isfinite(values).all()
+
+
+def test_only_live_settings_can_be_updated(demo):
+    estimator = Estimator(model="compact")
+    estimator.update(output_size="full", anchor="none")
+    estimate = estimator.estimate(demo.frame)
+    assert estimate.relative_depth.shape == demo.raw.shape
+    assert estimate.depth is None
+    with pytest.raises(SettingError, match="model cannot change"):
+        estimator.update(model="cdpr")

@@ -1,0 +1,41 @@
+import runpy
+from pathlib import Path
+
+import pytest
+import yaml
+
+from cdpr_ros.errors import SettingError
+from cdpr_ros.settings import NodeSettings, Settings
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("typed", ["0 0 -1 0.5", "[0, 0, -1, 0.5]", " 0,0,-1,5e-1\r\n", [0, 0, -1, 0.5]])
+def test_a_plane_is_read_however_it_is_typed(typed):
+    assert Settings(table_plane=typed).table_plane == (0, 0, -1, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"ancor": "plane"}, "did you mean 'anchor'"),
+        ({"anchor": "table"}, "one of auto, depth"),
+        ({"steps": 2.5}, "whole number"),
+        ({"steps": True}, "whole number"),
+        ({"min_confidence": float("nan")}, "from 0 to 1"),
+        ({"table_plane": "0 0 1"}, "4 numbers"),
+        ({"table_plane": "0 0 nan 1"}, "4 numbers"),
+        ({"output_size": "half"}, "auto, full or a number"),
+        ({"depth_pose": [0.1, 0, 0, 0, 0, 0, 0]}, "unit quaternion"),
+    ],
+)
+def test_a_wrong_setting_says_what_is_allowed(values, message):
+    with pytest.raises(SettingError, match=message):
+        NodeSettings.from_mapping(values)
+
+
+def test_the_reference_page_and_the_default_config_are_current():
+    for path, write in runpy.run_path(ROOT / "tools" / "write_reference.py")["FILES"].items():
+        assert path.read_text() == write(), "run tools/write_reference.py"
+    defaults = yaml.safe_load((ROOT / "config" / "default.yaml").read_text())["/**"]["ros__parameters"]
+    assert NodeSettings.from_mapping(defaults) == NodeSettings()

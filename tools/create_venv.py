@@ -1,0 +1,69 @@
+"""Create .venv. With ROS sourced it builds on what is installed; otherwise it brings ROS 2 Jazzy as wheels."""
+
+import os
+import platform
+import re
+import site
+import subprocess
+import sys
+import sysconfig
+import venv
+from importlib import metadata, util
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+PACKAGES = Path(
+    sysconfig.get_path("purelib", "venv" if sys.version_info >= (3, 11) else "posix_prefix", {"base": VENV})
+)
+WHEELS_MARK = VENV / ".ros_wheels"
+
+
+def pip_install(*arguments: object) -> None:
+    subprocess.run([VENV / "bin" / "python", "-m", "pip", "install", *map(str, arguments)], check=True, cwd=ROOT)
+
+
+def build_on_installed_ros() -> None:
+    """ROS's binaries need the NumPy and OpenCV they were built with, and a robot's torch is often its own build."""
+    if Path(sys.prefix) != VENV:
+        inherited = [site.getusersitepackages(), *site.getsitepackages()]
+        (PACKAGES / "inherited.pth").write_text("".join(f"import site; site.addsitedir({p!r})\n" for p in inherited))
+    kept = VENV / "kept.txt"
+    names = [name for name in ("numpy", "setuptools", "torch", "torchvision") if any(metadata.distributions(name=name))]
+    kept.write_text("".join(f"{name}=={metadata.version(name)}\n" for name in names))
+
+    pip_install("--no-deps", "--editable", ".")
+    [package] = metadata.distributions(name="cdpr_ros", path=[str(PACKAGES)])
+    wanted = [requirement.partition(";")[0] for requirement in package.requires or ()]
+    if util.find_spec("cv2"):  # pip does not recognise the distribution's build
+        wanted = [requirement for requirement in wanted if not requirement.startswith("opencv")]
+    pip_install("--constraint", kept, *wanted)
+
+
+def bring_ros_wheels() -> None:
+    if (sys.platform, platform.machine()) != ("linux", "x86_64") or sys.version_info < (3, 11):
+        sys.exit("Source a ROS 2 install first: the ROS wheels need x86-64 Linux and Python 3.11 or newer.")
+    WHEELS_MARK.touch()
+    pip_install("-c", "requirements/lock.txt", "-r", "requirements/ros_wheels.txt", "--editable", ".[train,test]")
+
+    # These name include folders that existed only on the machine that built the wheels.
+    for export in VENV.glob("share/*/cmake/*rosidl_generator_pyExport.cmake"):
+        export.write_text(re.sub(r'(INTERFACE_INCLUDE_DIRECTORIES) "/opt/python/[^"]*"', r'\1 ""', export.read_text()))
+    activate = VENV / "bin" / "activate"
+    if "AMENT_PREFIX_PATH" not in activate.read_text():
+        with activate.open("a") as script:
+            for name in ("AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH"):
+                print(f'export {name}="${{{name}:+${name}:}}$VIRTUAL_ENV"', file=script)
+
+
+def main() -> None:
+    if not (VENV / "bin" / "pip").exists():
+        venv.create(VENV, with_pip=True, symlinks=True)
+    if os.environ.get("AMENT_PREFIX_PATH") and util.find_spec("rclpy") and not WHEELS_MARK.exists():
+        build_on_installed_ros()
+    else:
+        bring_ros_wheels()
+
+
+if __name__ == "__main__":
+    main()
