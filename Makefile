@@ -18,8 +18,9 @@ setup: .venv/.complete
 demo: setup
 	$(IN_WORKSPACE) python demo/run.py out/demo
 
-test: setup lint
-	$(IN_WORKSPACE) pytest
+# The pytest plugins of a sourced ROS install do not load under a current pytest.
+test: setup
+	$(IN_WORKSPACE) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest
 
 lint: .venv/.complete
 	.venv/bin/python -m ruff check .

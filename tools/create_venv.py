@@ -17,10 +17,12 @@ PACKAGES = Path(
     sysconfig.get_path("purelib", "venv" if sys.version_info >= (3, 11) else "posix_prefix", {"base": VENV})
 )
 WHEELS_MARK = VENV / ".ros_wheels"
+COLCON_NEEDS = "setuptools<80\n"
 
 
 def pip_install(*arguments: object) -> None:
-    subprocess.run([VENV / "bin" / "python", "-m", "pip", "install", *map(str, arguments)], check=True, cwd=ROOT)
+    if subprocess.call([VENV / "bin" / "python", "-m", "pip", "install", "--quiet", *map(str, arguments)], cwd=ROOT):
+        sys.exit("pip failed; its message is above.")
 
 
 def build_on_installed_ros() -> None:
@@ -29,15 +31,15 @@ def build_on_installed_ros() -> None:
         inherited = [site.getusersitepackages(), *site.getsitepackages()]
         (PACKAGES / "inherited.pth").write_text("".join(f"import site; site.addsitedir({p!r})\n" for p in inherited))
     kept = VENV / "kept.txt"
-    names = [name for name in ("numpy", "setuptools", "torch", "torchvision") if any(metadata.distributions(name=name))]
-    kept.write_text("".join(f"{name}=={metadata.version(name)}\n" for name in names))
+    names = [name for name in ("numpy", "torch", "torchvision") if any(metadata.distributions(name=name))]
+    kept.write_text("".join(f"{name}=={metadata.version(name)}\n" for name in names) + COLCON_NEEDS)
 
     pip_install("--no-deps", "--editable", ".")
     [package] = metadata.distributions(name="cdpr_ros", path=[str(PACKAGES)])
-    wanted = [requirement.partition(";")[0] for requirement in package.requires or ()]
+    wanted = [requirement.partition(";")[0] for requirement in package.requires or () if "train" not in requirement]
     if util.find_spec("cv2"):  # pip does not recognise the distribution's build
         wanted = [requirement for requirement in wanted if not requirement.startswith("opencv")]
-    pip_install("--constraint", kept, *wanted)
+    pip_install("--no-warn-conflicts", "--constraint", kept, *wanted)
 
 
 def bring_ros_wheels() -> None:
@@ -57,6 +59,7 @@ def bring_ros_wheels() -> None:
 
 
 def main() -> None:
+    print("Installing into .venv. The first time takes a few minutes.", flush=True)
     if not (VENV / "bin" / "pip").exists():
         venv.create(VENV, with_pip=True, symlinks=True)
     if os.environ.get("AMENT_PREFIX_PATH") and util.find_spec("rclpy") and not WHEELS_MARK.exists():

@@ -34,7 +34,7 @@ class TrainRecipe(Options):
     width: int = option(320, "Training width, a multiple of 16.", limits=(32, 2048))
     height: int = option(240, "Training height, a multiple of 16.", limits=(32, 2048))
     learning_rate: float = option(2e-3, "Peak learning rate of the decoder.", limits=(0, 1))
-    adapter_rate: float = option(6e-4, "Peak learning rate of the backbone's adapters.", limits=(0, 1))
+    adapter_rate: float = option(1.5e-3, "Peak learning rate of the backbone's adapters.", limits=(0, 1))
     start: str = option("", "Model to continue from: 'compact' or a folder. Empty starts from the bare backbone.")
     polarization: bool = option(True, "Off trains the same network on RGB alone, for comparison.")
     seed: int = option(0, "Seed of the initial weights, the order and the augmentation.", limits=(0, 2**31 - 1))

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+pytest.importorskip("mitsuba", reason="the train extra is not installed")
+
 from cdpr_ros.cli.main import main
 from cdpr_ros.training.rendering import shapes
 from cdpr_ros.training.rendering.layout import Part, Scene, View
