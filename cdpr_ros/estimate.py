@@ -17,6 +17,7 @@ from cdpr_ros.geometry.surfaces import depth_edges
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
 from cdpr_ros.prediction import Prediction
+from cdpr_ros.settings import Settings
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,7 +33,7 @@ class Estimate:
     _image: PolarImage
     _prediction: Prediction
     _anchored: Anchored | None
-    _min_confidence: float
+    _settings: Settings
 
     @property
     def sensor(self) -> str:
@@ -95,13 +96,14 @@ class Estimate:
 
     @cached_property
     def points(self) -> np.ndarray | None:
-        """(H, W) records of `geometry.cloud.POINT`; x, y and z are NaN on depth edges and at low confidence."""
+        """Organised `geometry.cloud.POINT` records; x, y and z are NaN on depth edges and at low confidence."""
         if not (self._anchored and self.camera):
             return None
-        depth_m = self._anchored.depth_m
-        doubtful = depth_edges(depth_m, self.camera) | (self._confidence < self._min_confidence)
-        depth_m = depth_m.masked_fill(doubtful, torch.nan)
-        return organised_cloud(depth_m, self._prediction.normals, self._rgb8, self._confidence, self.camera)
+        depth_m, settings = self._anchored.depth_m, self._settings
+        unwanted = (self._confidence < settings.min_confidence) | (depth_m > settings.max_range_m)
+        depth_m = depth_m.masked_fill(unwanted | depth_edges(depth_m, self.camera), torch.nan)
+        cloud = organised_cloud(depth_m, self._prediction.normals, self._rgb8, self._confidence, self.camera)
+        return cloud[:: settings.cloud_stride, :: settings.cloud_stride]
 
     @cached_property
     def _confidence(self) -> Tensor:

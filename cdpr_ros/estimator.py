@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError, InputError, ModelError
 from cdpr_ros.estimate import Estimate
 from cdpr_ros.frame import Frame, Mosaic
-from cdpr_ros.geometry.anchors.choice import NO_CALIBRATION, anchor
+from cdpr_ros.geometry.anchors.choice import NO_CALIBRATION, Evidence, anchor
+from cdpr_ros.geometry.confidence import blindness_uncertainty
 from cdpr_ros.geometry.rectification import rectification
+from cdpr_ros.geometry.steadying import Steadier
 from cdpr_ros.models.loading import load_model, resolve_name
 from cdpr_ros.models.runtime import Runtime
-from cdpr_ros.polarization.image import decode
+from cdpr_ros.polarization.image import PolarImage, decode
 from cdpr_ros.resampling import Size, resize_nearest, scaled
 from cdpr_ros.settings import Settings
 
@@ -50,42 +53,49 @@ class Estimator:
         self.estimate(Frame(Mosaic(np.full(_FULL_FRAME, 100, np.uint8))))
 
     @torch.inference_mode()
-    def estimate(self, frame: Frame) -> Estimate:
-        settings, device = self.settings, self.runtime.device
-        watch = _Stopwatch(device)
+    def estimate(self, frame: Frame, steadier: Steadier | None = None, high_quality: bool = False) -> Estimate:
+        """A stream of frames passes its own `steadier`. `high_quality` takes two to five times as long."""
+        settings, watch = self.settings, _Stopwatch(self.runtime.device)
         output_size = _output_size(frame.picture.size, settings.output_size)
         model_size = self._model.input_size(frame.picture.size)
         if math.prod(model_size) > _MAX_MODEL_PIXELS:
             raise InputError("the frame is too large for the model at its own size; set resolution to 2048 or less")
 
-        image = decode(frame.picture, max(output_size, model_size), settings.sensor, device)
-        camera, seen = (frame.camera or _typical_camera(frame.picture.size)).resized(*image.size), None
-        if camera.distortion:
-            lens = rectification(camera, device)
-            image, camera, seen = image.resampled(lens.apply), lens.camera, lens.seen
+        marker_size = scaled(frame.picture.size, 0.5 if settings.marker_size_m else 0)  # its corners need the detail
+        detailed, camera, seen = self._rectified_image(frame, max(output_size, model_size, marker_size), settings)
+        image, camera = detailed.resized(output_size), camera.resized(*output_size)
         watch.lap("polarization")
 
-        prediction = self._model.predict(image, camera, model_size)
+        prediction = self._model.predict(detailed, camera, model_size, high_quality).resized(output_size)
         if not (prediction.relative_depth.sum() + prediction.uncertainty.sum()).isfinite():
             raise ModelError(f"model {self} gave NaN; if that is not float32, set precision to float32")
-        image, prediction, camera = (
-            image.resized(output_size),
-            prediction.resized(output_size),
-            camera.resized(*output_size),
-        )
+        prediction = replace(prediction, uncertainty=prediction.uncertainty + blindness_uncertainty(image.blind()))
         watch.lap("model")
 
+        anchored, reason = None, "" if frame.camera else NO_CALIBRATION
         try:
-            anchored, reason = anchor(prediction, frame, camera, settings), "" if frame.camera else NO_CALIBRATION
+            anchored = anchor(Evidence(frame, detailed, prediction, camera, settings))
         except AnchorError as error:
-            anchored, reason = None, str(error)
-        if anchored and seen is not None:
-            unseen = resize_nearest(seen.float(), output_size) == 0
-            anchored = replace(anchored, depth_m=anchored.depth_m.masked_fill(unseen, torch.nan))
+            reason = str(error)
+        if anchored:
+            depth_m = steadier.steady(anchored.depth_m, image.rgb) if steadier else anchored.depth_m
+            if seen is not None:
+                depth_m = depth_m.masked_fill(resize_nearest(seen.float(), output_size) == 0, torch.nan)
+            anchored = replace(anchored, depth_m=depth_m)
         watch.lap("geometry")
 
-        known_camera = camera if frame.camera else None
-        return Estimate(known_camera, reason, watch.laps_ms, image, prediction, anchored, settings.min_confidence)
+        return Estimate(camera if frame.camera else None, reason, watch.laps_ms, image, prediction, anchored, settings)
+
+    def _rectified_image(
+        self, frame: Frame, least_size: Size, settings: Settings
+    ) -> tuple[PolarImage, Camera, Tensor | None]:
+        """The image, its camera and, for a distorting lens, which of its pixels the lens saw."""
+        image = decode(frame.picture, least_size, settings.sensor, self.runtime.device, settings.white_balance)
+        camera = (frame.camera or _typical_camera(frame.picture.size)).resized(*image.size)
+        if not camera.distortion:
+            return image, camera, None
+        lens = rectification(camera, self.runtime.device)
+        return image.resampled(lens.apply), lens.camera, lens.seen
 
 
 def _output_size(frame_size: Size, setting: str) -> Size:

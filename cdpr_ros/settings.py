@@ -7,6 +7,15 @@ from dataclasses import dataclass
 from cdpr_ros.errors import SettingError
 from cdpr_ros.options import Options, option
 
+_MARKER_FAMILIES = (
+    "apriltag_36h11",
+    "apriltag_25h9",
+    "apriltag_16h5",
+    "aruco_4x4_250",
+    "aruco_5x5_250",
+    "aruco_6x6_250",
+)
+
 
 @dataclass(frozen=True)
 class Settings(Options):
@@ -18,6 +27,9 @@ class Settings(Options):
         "Mono (imx250mzr) or colour (imx250myr) mosaic. auto goes by the encoding and by the pixels.",
         choices=("auto", "imx250mzr", "imx250myr"),
         live=True,
+    )
+    white_balance: bool = option(
+        True, "Remove a colour sensor's green cast. Turn it off if the camera has done so.", live=True
     )
 
     # Model
@@ -44,8 +56,8 @@ class Settings(Options):
     # Metres
     anchor: str = option(
         "auto",
-        "What gives depth its scale: a depth camera or the table's plane. auto takes the first that works.",
-        choices=("auto", "depth", "plane", "none"),
+        "What gives depth its scale. auto takes the first that is given and fits.",
+        choices=("auto", "depth", "plane", "marker", "distance", "none"),
         live=True,
     )
     table_plane: tuple[float, ...] = option(
@@ -53,6 +65,14 @@ class Settings(Options):
         "The table as a, b, c, d with ax + by + cz + d = 0, in the optical frame and in metres.",
         length=4,
         live=True,
+    )
+    marker_size_m: float = option(
+        0.0, "Side of the black square of a marker that lies on the table. 0 is no marker.", limits=(0, 2), live=True
+    )
+    marker_family: str = option("apriltag_36h11", "The marker's kind.", choices=_MARKER_FAMILIES, live=True)
+    marker_id: int = option(-1, "The marker's number. -1 takes the largest in view.", limits=(-1, 10_000), live=True)
+    table_distance_m: float = option(
+        0.0, "From the lens to the table along the optical axis. 0 is not measured.", limits=(0, 20), live=True
     )
 
     # Outputs
@@ -63,6 +83,8 @@ class Settings(Options):
         live=True,
     )
     min_confidence: float = option(0.1, "Less confident pixels are NaN in the cloud.", limits=(0, 1), live=True)
+    max_range_m: float = option(5.0, "Farther pixels are NaN in the cloud.", limits=(0.05, 100), live=True)
+    cloud_stride: int = option(1, "The cloud keeps every Nth row and column.", limits=(1, 16), live=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,11 +104,23 @@ class NodeSettings(Settings):
     depth_pose: tuple[float, ...] = option(
         (),
         "The depth camera's optical frame in the polarization camera's, as x, y, z, qx, qy, qz, qw. "
-        "Needed when the two images carry different frame ids.",
+        "Empty looks it up in TF.",
         length=7,
     )
     max_anchor_offset_s: float = option(
         0.1, "A depth image whose stamp is further than this from the frame's is not used.", limits=(0, 3600), live=True
+    )
+    table_frame: str = option("", "A TF frame whose xy plane is the table, for a camera that moves.", live=True)
+    steady: bool = option(True, "Average depth over frames while nothing in the picture moves.", live=True)
+    on_request: bool = option(False, "Compute only when ~/estimate is called.", live=True)
+    depth_encoding: str = option(
+        "32FC1", "~/depth in metres, or in millimetres with 0 for unknown.", choices=("32FC1", "16UC1"), live=True
+    )
+    cloud_fields: str = option(
+        "all",
+        "The fields of ~/points. GPD uses normals only from xyz_normals.",
+        choices=("all", "xyz_normals"),
+        live=True,
     )
     autostart: bool = option(True, "Configure and activate without a lifecycle manager.")
 
@@ -94,3 +128,5 @@ class NodeSettings(Settings):
         super().__post_init__()
         if self.depth_pose and abs(sum(part**2 for part in self.depth_pose[3:]) - 1) > 0.02:
             raise SettingError("depth_pose must end in a unit quaternion: x, y, z, qx, qy, qz, qw")
+        if self.table_frame and self.table_plane:
+            raise SettingError("give the table as table_plane or as table_frame, not as both")

@@ -20,5 +20,5 @@ float32 latency_ms  # from the frame's arrival until its outputs were published
 # Since activation.
 uint64 frames_received
 uint64 frames_processed
-uint64 frames_skipped  # a newer frame arrived before their turn
+uint64 frames_skipped  # a newer frame arrived before their turn, or nobody had asked for one
 uint64 frames_rejected  # malformed, or the model failed on them

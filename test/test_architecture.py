@@ -14,7 +14,7 @@ LAYERS = [
     {"polarization", "geometry"},
     {"models", "estimate"},
     {"estimator", "io"},
-    {"ros", "msg", "training"},
+    {"ros", "msg", "srv", "training"},
     {"cli", "__init__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
@@ -36,9 +36,9 @@ def test_imports_point_one_way():
 
 
 def test_only_the_ros_folder_imports_ros():
-    assert {part for part, name in imports() if name[0].startswith(("rcl", "ament")) or name[0].endswith("_msgs")} == {
-        "ros"
-    }
+    assert {
+        part for part, name in imports() if name[0].startswith(("rcl", "ament", "tf2")) or name[0].endswith("_msgs")
+    } == {"ros"}
 
 
 def test_help_does_not_wait_for_torch():

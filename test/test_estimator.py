@@ -6,8 +6,9 @@ import pytest
 
 from cdpr_ros import Estimator
 from cdpr_ros.errors import SettingError
-from cdpr_ros.frame import DepthReading, Frame, Mosaic
+from cdpr_ros.frame import DepthReading, Developed, Frame, Mosaic
 from cdpr_ros.geometry.cloud import colours
+from support.analytic import marker_on_table
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +101,46 @@ def test_only_live_settings_can_be_updated(demo):
     assert estimate.depth is None
     with pytest.raises(SettingError, match="model cannot change"):
         estimator.update(model="cdpr")
+
+
+def test_a_marker_or_a_distance_gives_nearly_what_the_plane_does(demo):
+    cover, marker = marker_on_table(demo.camera, demo.table_plane, (-0.33, 0.25), 0.06)
+    frame = Frame(Mosaic((demo.raw * (1 - cover) + 255 * marker).astype(np.uint8)), demo.camera)
+    estimator = Estimator(
+        model="compact", table_plane=demo.table_plane, marker_size_m=0.06, table_distance_m=0.45 * 2**0.5
+    )
+    by_plane = estimator.estimate(frame).depth
+    for kind, tolerance_m in (("marker", 0.004), ("distance", 0.015)):
+        estimator.update(anchor=kind)
+        estimate = estimator.estimate(frame)
+        assert estimate.anchor.kind == kind
+        assert np.abs(estimate.depth - by_plane)[demo.glass].mean() < tolerance_m
+
+
+@pytest.mark.parametrize("value", [0, 255])
+def test_what_the_camera_cannot_see_is_not_passed_off_as_empty_table(compact, demo, value):
+    raw = demo.raw.copy()
+    raw[500:, :400] = value
+    estimate = compact.estimate(Frame(Mosaic(raw), demo.camera, table_plane=demo.table_plane))
+    assert np.isnan(estimate.points["z"][270:, :180]).all()
+    assert np.isfinite(estimate.points["z"][:, 220:]).mean() > 0.8
+
+
+def test_high_quality_is_the_same_for_a_mirrored_scene(compact, demo):
+    stokes, rgb = compact.estimate(demo.frame).stokes, compact.estimate(demo.frame).image.astype(np.float32) / 255
+    aolp_rad, dolp = (
+        np.arctan2(stokes[..., 2], stokes[..., 1]) / 2,
+        np.hypot(stokes[..., 1], stokes[..., 2]) / stokes[..., 0],
+    )
+    pictures = (
+        Developed(rgb, aolp_rad, dolp),
+        Developed(*(np.flip(maps, 1).copy() for maps in (rgb, np.pi - aolp_rad, dolp))),
+    )
+    plain, mirrored = (compact.estimate(Frame(picture), high_quality=True) for picture in pictures)
+    assert np.abs(plain.normals - mirrored.normals[:, ::-1] * [-1, 1, 1]).mean() < 0.003
+
+
+def test_the_cloud_can_be_thinned_and_cut_off(demo, estimate):
+    points = Estimator(model="compact", cloud_stride=4, max_range_m=0.6).estimate(demo.frame).points
+    full = estimate.points["z"][::4, ::4]
+    assert np.array_equal(points["z"], np.where(full > 0.6, np.nan, full), equal_nan=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import torch
+from numpy.lib.recfunctions import repack_fields
 from torch import Tensor
 
 from cdpr_ros.camera import Camera
@@ -18,6 +19,11 @@ def organised_cloud(depth_m: Tensor, normals: Tensor, rgb: Tensor, confidence: T
     packed = (blue | green << 8 | red << 16 | -1 << 24).view(torch.float32)
     fields = torch.stack([*(camera.rays(depth_m.device) * depth_m), *normals, packed, confidence], -1)
     return fields.cpu().numpy().view(POINT)[..., 0]
+
+
+def positions_and_normals(points: np.ndarray) -> np.ndarray:
+    """`POINT` records cut down to their first six fields."""
+    return repack_fields(points[["x", "y", "z", "normal_x", "normal_y", "normal_z"]])
 
 
 def colours(points: np.ndarray) -> np.ndarray:

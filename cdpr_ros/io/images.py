@@ -33,3 +33,9 @@ def read_image(path: Path, lossless: bool = False) -> np.ndarray:
 
 def write_rgb(path: Path, rgb: np.ndarray) -> None:
     Image.fromarray(rgb).save(path, compress_level=1)
+
+
+def depth_as_uint16(depth_m: np.ndarray, units_per_metre: int) -> np.ndarray:
+    """What is unknown or does not fit becomes 0."""
+    units = (depth_m * units_per_metre).round()
+    return np.where((units > 0) & (units <= 65535), units, 0).astype(np.uint16)

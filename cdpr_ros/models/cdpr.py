@@ -18,19 +18,21 @@ from cdpr_ros.prediction import Prediction
 from cdpr_ros.resampling import Size, scaled
 
 _TRAINED_SIDE = 768
+_HIGH_QUALITY_ENSEMBLE = 5
 _CLIPPED_UNCERTAINTY = 0.1
 
 
 class CdprModel:
-    def __init__(self, sampler: DiffusionSampler, companion: CompactModel, resolution: int) -> None:
-        self._sampler, self._companion = sampler, companion
+    def __init__(self, sampler: DiffusionSampler, companion: CompactModel, resolution: int, ensemble: int) -> None:
+        self._sampler, self._companion, self._ensemble = sampler, companion, ensemble
         self._longer_side = _TRAINED_SIDE if resolution < 0 else resolution
 
     def input_size(self, frame_size: Size) -> Size:
         return scaled(frame_size, self._longer_side / max(frame_size) or 1, multiple=8)
 
-    def predict(self, image: PolarImage, camera: Camera, size: Size) -> Prediction:
-        samples = self._sampler.sample(image.resized(size))
+    def predict(self, image: PolarImage, camera: Camera, size: Size, high_quality: bool = False) -> Prediction:
+        ensemble = max(self._ensemble, _HIGH_QUALITY_ENSEMBLE) if high_quality else self._ensemble
+        samples = self._sampler.sample(image.resized(size), ensemble)
         depth, spread = merge_samples(samples.relative_depths)
         companion = self._companion.predict(image, camera, self._companion.input_size(size)).resized(size)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.models.backbone import CELL
 from cdpr_ros.models.compact_checkpoint import load_network
+from cdpr_ros.models.compact_network import Maps
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import encode_polarization
@@ -31,13 +32,19 @@ class CompactModel:
             return scaled(frame_size, (self._trained_pixels / (frame_size[0] * frame_size[1])) ** 0.5, CELL)
         return scaled(frame_size, self._resolution / max(frame_size) or 1, CELL)
 
-    def predict(self, image: PolarImage, camera: Camera, size: Size) -> Prediction:
+    def predict(self, image: PolarImage, camera: Camera, size: Size, high_quality: bool = False) -> Prediction:
         image = image.resized(size)
-        rgb = self._runtime.feed(image.rgb[None])
+        rgb, rays = image.rgb[None], camera.resized(*size).rays(image.rgb.device)[None]
         has_polarization = image.stokes is not None
-        polarization = rgb if image.stokes is None else self._runtime.feed(encode_polarization(image.stokes)[None])
-        rays = camera.resized(*size).rays(rgb.device)[None]
-        maps = self._network(rgb, polarization, torch.full((1,), has_polarization, device=rgb.device), rays)
+        polarization = rgb if image.stokes is None else encode_polarization(image.stokes)[None]
+        maps = self._run(rgb, polarization, has_polarization, rays)
+        if high_quality:
+            # A mirror negates x, and turns AoLP into pi - AoLP, which negates its sine.
+            twin = self._run(
+                _mirrored(rgb), _mirrored(polarization, negate=2), has_polarization, _mirrored(rays, negate=0)
+            )
+            twin = Maps(*map(_mirrored, twin))._replace(normals=_mirrored(twin.normals, negate=0))
+            maps = Maps(*((first + second) / 2 for first, second in zip(maps, twin, strict=True)))
         return Prediction(
             relative_depth=(maps.log_depth[0, 0] - maps.log_depth.max()).exp(),
             uncertainty=maps.log_uncertainty[0, 0].exp(),
@@ -45,6 +52,17 @@ class CompactModel:
             transparency=maps.glass_logit[0, 0].sigmoid(),
             gate=maps.gate[0, 0] if has_polarization else None,
         )
+
+    def _run(self, rgb: Tensor, polarization: Tensor, has_polarization: bool, rays: Tensor) -> Maps:
+        flag = torch.full((1,), has_polarization, device=rgb.device)
+        return self._network(self._runtime.feed(rgb), self._runtime.feed(polarization), flag, rays)
+
+
+def _mirrored(maps: Tensor, negate: int | None = None) -> Tensor:
+    mirrored = maps.flip(-1)
+    if negate is not None:
+        mirrored[:, negate] *= -1
+    return mirrored
 
 
 def _fold_batch_norms(network: nn.Module) -> None:

@@ -23,8 +23,8 @@ class Samples:
 
 
 class DiffusionSampler:
-    def __init__(self, parts: DiffusionParts, runtime: Runtime, steps: int, ensemble: int, seed: int) -> None:
-        self._parts, self._runtime, self._ensemble, self._seed = parts, runtime, ensemble, seed
+    def __init__(self, parts: DiffusionParts, runtime: Runtime, steps: int, seed: int) -> None:
+        self._parts, self._runtime, self._seed = parts, runtime, seed
         runtime.place(parts.vae, keep_float32=parts.vae.decoder.conv_out)
         runtime.place(parts.unet)
         runtime.place(parts.gate)
@@ -32,10 +32,10 @@ class DiffusionSampler:
         accelerated = parts.scheduler.config.timestep_spacing == "trailing"
         parts.scheduler.set_timesteps(steps or (_ACCELERATED_STEPS if accelerated else _STANDARD_STEPS))
 
-    def sample(self, image: PolarImage) -> Samples:
+    def sample(self, image: PolarImage, ensemble: int) -> Samples:
         """`image` has sides that are multiples of 8."""
         condition, gate = self._encode_and_fuse(image)  # (1, 4, h, w), shared by the whole ensemble
-        starts = _start_noise((self._ensemble, *condition.shape[1:]), self._seed, condition.device)
+        starts = _start_noise((ensemble, *condition.shape[1:]), self._seed, condition.device)
         # One member at a time keeps the memory the same for any ensemble.
         depths = [self._decode(self._denoise(condition, start)) for start in starts.split(1)]
         return Samples(torch.cat(depths), gate)

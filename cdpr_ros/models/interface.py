@@ -14,5 +14,5 @@ class Model(Protocol):
     def input_size(self, frame_size: Size) -> Size:
         """The size at which a frame is processed."""
 
-    def predict(self, image: PolarImage, camera: Camera, size: Size) -> Prediction:
+    def predict(self, image: PolarImage, camera: Camera, size: Size, high_quality: bool = False) -> Prediction:
         """Predict at `size` from a rectified image of any size."""

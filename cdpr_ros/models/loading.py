@@ -55,5 +55,5 @@ def _load_diffusion(folder: Path, settings: Settings, runtime: Runtime) -> Model
     from cdpr_ros.models.diffusion import DiffusionSampler
     from cdpr_ros.models.diffusion_checkpoint import load_parts
 
-    sampler = DiffusionSampler(load_parts(folder), runtime, settings.steps, settings.ensemble, settings.seed)
-    return CdprModel(sampler, CompactModel(BUNDLED, runtime), settings.resolution)
+    sampler = DiffusionSampler(load_parts(folder), runtime, settings.steps, settings.seed)
+    return CdprModel(sampler, CompactModel(BUNDLED, runtime), settings.resolution, settings.ensemble)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ from cdpr_ros.polarization.stokes import stokes_from_angles
 from cdpr_ros.resampling import Size, resize, resize_nearest
 
 MONO_SENSOR, COLOUR_SENSOR = "imx250mzr", "imx250myr"
+_DARKEST_COUNTS = 3
+_SATURATED = 0.98
 
 
 @dataclass(frozen=True)
@@ -23,24 +25,34 @@ class PolarImage:
     rgb: Tensor  # (3, H, W), display-ready, 0 to 1
     stokes: Tensor | None  # (3, H, W), linear, S0 = 1 at full scale; None without polarization
     sensor: str = ""  # how a mosaic was read
+    darkest: float = 0.0  # an S0 below this is only noise
 
     @property
     def size(self) -> Size:
         return self.rgb.shape[1], self.rgb.shape[2]
 
     def resampled(self, resample: Callable[[Tensor], Tensor]) -> PolarImage:
-        return PolarImage(resample(self.rgb), None if self.stokes is None else resample(self.stokes), self.sensor)
+        return replace(self, rgb=resample(self.rgb), stokes=None if self.stokes is None else resample(self.stokes))
 
     def resized(self, size: Size) -> PolarImage:
         return self.resampled(lambda maps: resize(maps, size))
 
+    def blind(self) -> Tensor:
+        """(H, W), true where a raw frame is too dark or too bright to show anything."""
+        if self.stokes is None or not self.sensor:
+            return torch.zeros_like(self.rgb[0], dtype=torch.bool)
+        return (self.stokes[0] < self.darkest) | (self.stokes[0] > _SATURATED)
 
-def decode(picture: Mosaic | Developed, least_size: Size, sensor: str, device: torch.device) -> PolarImage:
+
+def decode(
+    picture: Mosaic | Developed, least_size: Size, sensor: str, device: torch.device, white_balance: bool = True
+) -> PolarImage:
     """The picture at the cheapest size that is not below `least_size`, or else at its own."""
     if isinstance(picture, Developed):
         return _from_developed(picture, device)
     raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device).float()
-    raw /= np.iinfo(picture.pixels.dtype).max
+    full_scale = np.iinfo(picture.pixels.dtype).max
+    raw /= full_scale
     if sensor == "auto":
         sensor = COLOUR_SENSOR if picture.bayer or shows_colour_filter(raw) else MONO_SENSOR
     pattern = Pattern((picture.bayer or "rggb") if sensor == COLOUR_SENSOR else "", picture.offset)
@@ -48,9 +60,11 @@ def decode(picture: Mosaic | Developed, least_size: Size, sensor: str, device: t
     sides = list(zip(picture.size, least_size, strict=True))
     step = next((n for n in (4, 2) if all(side % n == 0 and side // n >= least for side, least in sides)), 1)
     light, stokes = demosaic(raw, pattern, step)
-    if pattern.bayer:
+    if pattern.bayer and white_balance:
         light = balance_white(light)
-    return PolarImage(to_display(normalise_exposure(light)).expand(3, -1, -1), stokes, sensor)
+    return PolarImage(
+        to_display(normalise_exposure(light)).expand(3, -1, -1), stokes, sensor, _DARKEST_COUNTS / full_scale
+    )
 
 
 def _from_developed(picture: Developed, device: torch.device) -> PolarImage:

@@ -37,15 +37,14 @@ class Health:
         self._node.destroy_publisher(self._status_publisher)
         self._node.destroy_publisher(self._diagnostics_publisher)
 
-    def received(self, replaced_another: bool) -> None:
+    def received(self, skipped: bool) -> None:
         self._last_arrival = time.monotonic()
         self._counts["frames_received"] += 1
-        self._counts["frames_skipped"] += replaced_another
+        self._counts["frames_skipped"] += skipped
 
-    def processed(self, header: Header, estimate: Estimate, faults: list[str], latency_ms: float) -> None:
+    def processed(self, header: Header, estimate: Estimate, reason: str, faults: list[str], latency_ms: float) -> None:
         self._counts["frames_processed"] += 1
         fit = estimate.anchor
-        reason = "; ".join([*faults, estimate.reason]) if estimate.reason else ""
         self._say("sensor", "info", f"reading frames as {estimate.sensor}")
         if reason:
             self._say("metres", "warning", f"no {'cloud' if fit else 'depth or cloud'}: {reason}")

@@ -17,6 +17,7 @@ from cdpr_ros.io.calibration import read_camera
 from cdpr_ros.ros.parameters import declare_settings, read_settings
 from cdpr_ros.ros.pipeline import Pipeline
 from cdpr_ros.ros.process import run_node
+from cdpr_ros.ros.requests import Requests
 from cdpr_ros.settings import Settings
 
 
@@ -28,6 +29,7 @@ class DepthNode(LifecycleNode):
         self._estimator: Estimator | None = None
         self._calibration: Camera | None = None
         self._pipeline: Pipeline | None = None
+        self._requests = Requests(self)
         self.add_on_set_parameters_callback(self._on_parameters)
         if self._settings.autostart:
             if self.trigger_configure() != TransitionCallbackReturn.SUCCESS:
@@ -51,7 +53,7 @@ class DepthNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._estimator, "the state machine configures first"
-        self._pipeline = Pipeline(self, self._estimator, self._calibration, lambda: self._settings)
+        self._pipeline = Pipeline(self, self._estimator, self._requests, self._calibration, lambda: self._settings)
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,8 +11,10 @@ from std_msgs.msg import Header
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.estimate import Estimate
-from cdpr_ros.geometry.cloud import POINT
+from cdpr_ros.geometry.cloud import positions_and_normals
+from cdpr_ros.io.images import depth_as_uint16
 from cdpr_ros.io.preview import preview
+from cdpr_ros.settings import NodeSettings
 
 _QUEUE = 2
 _MAPS = ("depth", "relative_depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp", "stokes", "image")
@@ -22,7 +22,7 @@ _MAPS = ("depth", "relative_depth", "normals", "confidence", "transparency", "ga
 
 def image_message(pixels: np.ndarray, header: Header) -> Image:
     height, width, channels = np.atleast_3d(pixels).shape
-    encoding = "rgb8" if pixels.dtype == np.uint8 else f"32FC{channels}"
+    encoding = {"uint8": "rgb8", "uint16": "16UC1", "float32": f"32FC{channels}"}[pixels.dtype.name]
     message = Image(header=header, height=height, width=width, encoding=encoding, step=pixels[0].nbytes)
     return _filled(message, pixels)
 
@@ -34,9 +34,9 @@ def cloud_message(points: np.ndarray, header: Header) -> PointCloud2:
         width=points.shape[1],
         fields=[
             PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
-            for index, name in enumerate(POINT.names or ())
+            for index, name in enumerate(points.dtype.names or ())
         ],
-        point_step=POINT.itemsize,
+        point_step=points.dtype.itemsize,
         row_step=points[0].nbytes,
         is_dense=False,
     )
@@ -62,27 +62,33 @@ def _filled(message: Any, values: np.ndarray) -> Any:
     return message
 
 
-_TOPICS: dict[str, tuple[type, Callable[[Estimate], Any], Callable[[Any, Header], Any]]] = {
-    "camera_info": (CameraInfo, attrgetter("camera"), info_message),
-    "points": (PointCloud2, attrgetter("points"), cloud_message),
-    **{name: (Image, attrgetter(name), image_message) for name in _MAPS},
-    "preview": (Image, preview, image_message),
-}
+_TYPES = {"camera_info": CameraInfo, "points": PointCloud2} | dict.fromkeys([*_MAPS, "preview"], Image)
+
+
+def build_message(topic: str, estimate: Estimate, header: Header, settings: NodeSettings) -> Any:
+    """None where the estimate has nothing for the topic."""
+    if topic == "camera_info":
+        return info_message(estimate.camera, header) if estimate.camera else None
+    values = preview(estimate) if topic == "preview" else getattr(estimate, topic)
+    if values is None:
+        return None
+    if topic == "points":
+        return cloud_message(values if settings.cloud_fields == "all" else positions_and_normals(values), header)
+    if topic == "depth" and settings.depth_encoding == "16UC1":
+        values = depth_as_uint16(values, units_per_metre=1000)
+    return image_message(values, header)
 
 
 class Outputs:
     def __init__(self, node: Node) -> None:
         self._node = node
         # Reliable, because that serves both kinds of subscriber, and RViz asks for it.
-        self._publishers = {
-            name: node.create_publisher(kind, f"~/{name}", _QUEUE) for name, (kind, *_) in _TOPICS.items()
-        }
+        self._publishers = {topic: node.create_publisher(kind, f"~/{topic}", _QUEUE) for topic, kind in _TYPES.items()}
 
-    def publish(self, estimate: Estimate, header: Header) -> None:
-        for name, (_, read, to_message) in _TOPICS.items():
-            publisher = self._publishers[name]
-            if publisher.get_subscription_count() and (value := read(estimate)) is not None:
-                publisher.publish(to_message(value, header))
+    def publish(self, estimate: Estimate, header: Header, settings: NodeSettings) -> None:
+        for topic, publisher in self._publishers.items():
+            if publisher.get_subscription_count() and (message := build_message(topic, estimate, header, settings)):
+                publisher.publish(message)
 
     def close(self) -> None:
         for publisher in self._publishers.values():

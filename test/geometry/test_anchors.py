@@ -3,6 +3,7 @@ import pytest
 
 from cdpr_ros.errors import AnchorError
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
+from cdpr_ros.geometry.anchors.distance import anchor_to_distance
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
 from support.analytic import CAMERA, BallOnTable, tensor
 
@@ -21,16 +22,20 @@ def worst_mm(anchored, scene=SCENE, where=...):
     return 1e3 * np.abs(anchored.depth_m.numpy() - scene.depth_m)[where].max()
 
 
-both_anchors = pytest.mark.parametrize("anchor", [by_depth, by_plane])
+def by_distance(scene, prediction):
+    return anchor_to_distance(prediction, 0.6, CAMERA)  # the ball is in the way of the optical axis
 
 
-@both_anchors
+each_anchor = pytest.mark.parametrize("anchor", [by_depth, by_plane, by_distance])
+
+
+@each_anchor
 @pytest.mark.parametrize("scene", [SCENE, SQUARE_ON])
 def test_an_unknown_scale_is_recovered(anchor, scene):
     assert worst_mm(anchor(scene, scene.prediction(scene.depth_m / 1.7)), scene) < 0.1
 
 
-@both_anchors
+@each_anchor
 @pytest.mark.parametrize("guess", [None, 0.2])
 def test_an_unknown_scale_and_shift_are_recovered(anchor, guess):
     anchored = anchor(SCENE, SCENE.prediction((SCENE.depth_m - 0.4) / 0.6, guess, shift_is_guess=True))
@@ -38,7 +43,7 @@ def test_an_unknown_scale_and_shift_are_recovered(anchor, guess):
     assert anchored.fit.residual_m < 1e-4
 
 
-@both_anchors
+@each_anchor
 def test_a_square_on_table_cannot_fix_a_shift(anchor):
     relative = (SQUARE_ON.depth_m - 0.4) / 0.6
     with pytest.raises(AnchorError, match="span"):
@@ -46,7 +51,7 @@ def test_a_square_on_table_cannot_fix_a_shift(anchor):
     assert worst_mm(anchor(SQUARE_ON, SQUARE_ON.prediction(relative, 0.4 / 0.6, shift_is_guess=True)), SQUARE_ON) < 0.1
 
 
-@both_anchors
+@each_anchor
 def test_a_model_that_misjudges_the_tilt_is_bent_onto_the_anchor(anchor):
     warp = 1 + 0.08 * np.linspace(-1, 1, CAMERA.width)
     assert worst_mm(anchor(SCENE, SCENE.prediction(SCENE.depth_m * warp)), where=SCENE.glass) < 4
@@ -114,7 +119,7 @@ def test_a_wrong_depth_image_is_refused(sensor_m, cause):
         anchor_to_depth(SCENE.prediction(SCENE.depth_m), tensor(sensor_m), CAMERA)
 
 
-@both_anchors
+@each_anchor
 def test_a_model_that_gives_noise_gives_no_metres(anchor):
     with pytest.raises(AnchorError):
         anchor(SCENE, SCENE.prediction(np.random.default_rng(0).random(CAMERA.size), shift=None))

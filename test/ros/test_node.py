@@ -1,5 +1,7 @@
 """One node with default settings, fed over DDS."""
 
+import time
+
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -7,6 +9,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image, PointCloud2
 
 from cdpr_ros.io.images import read_image
+from cdpr_ros.srv import Estimate
 from support.analytic import CELL_A, disc_errors_deg
 from support.ros import MAPS, OUTPUTS, Bench, fields_of, header, image_message, info_message, pixels_of
 
@@ -114,6 +117,51 @@ def test_a_best_effort_subscriber_gets_the_cloud(bench, raw, depth):
         bench.outputs(bench.send(raw, depth))
     bench.peer.destroy_subscription(listener)
     assert clouds
+
+
+def test_the_other_layouts_hold_the_same_geometry(bench, raw, depth):
+    with bench.settings(depth_encoding=("16UC1", "32FC1"), cloud_fields=("xyz_normals", "all")):
+        outputs = bench.outputs(bench.send(raw, depth), ["depth", "points"])
+    cloud = fields_of(outputs["points"])
+    assert cloud.dtype.names == ("x", "y", "z", "normal_x", "normal_y", "normal_z")
+    assert np.nanmax(np.abs(pixels_of(outputs["depth"]) - 1000 * cloud["z"])) < 0.501
+
+
+def test_a_second_pass_of_a_bag_equals_the_first(bench, demo, raw):
+    def play():
+        for second, offset_mm in ((10, 0), (11, 3)):
+            bench.received.pop(second, None)
+            bench.send(
+                raw,
+                image_message(demo.sensor_mm + offset_mm * (demo.sensor_mm > 0).astype("u2"), "16UC1"),
+                second=second,
+            )
+            yield pixels_of(bench.outputs(second, ["depth"])["depth"])
+
+    first, second = list(play()), list(play())
+    assert np.array_equal(first, second)
+    assert np.median(first[1] - first[0]) == pytest.approx(0.0015, abs=1e-4), "a still scene is averaged"
+
+
+def test_on_request_only_a_frame_taken_after_the_call_is_computed(bench, demo, raw, depth):
+    with bench.settings(on_request=(True, False)):
+        answer = bench.start_call(Estimate, "estimate", timeout_s=30.0, high_quality=True)
+        bench.pause(0.5)
+        now = int(time.time())
+        bench.send(raw, depth, second=now - 3)
+        bench.pause(0.5)
+        bench.send(raw, depth, second=now + 1)
+        bench.wait_until(answer.done)
+    result = answer.result()
+    assert result.success
+    assert result.cloud.header == result.camera_info.header == header(now + 1)
+    assert demo.glass_error_mm(pixels_of(result.depth)) < 25
+    assert not bench.received[now - 3]
+
+
+def test_a_call_without_frames_times_out(bench):
+    result = bench.call(Estimate, "estimate", timeout_s=0.3)
+    assert (result.success, result.reason) == (False, "timed out: no frame arrived")
 
 
 def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_heard(bench):

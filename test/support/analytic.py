@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 
@@ -63,3 +64,20 @@ class BallOnTable:
 
 def tensor(array):
     return torch.tensor(array, dtype=torch.float32)
+
+
+def marker_on_table(camera, plane, ray, size_m):
+    """How much of each pixel AprilTag 3 and its white margin cover, and their light. `ray` (x, y) hits its centre."""
+    normal, direction = np.array(plane[:3]), np.array([*ray, 1])
+    centre = -plane[3] / (normal @ direction) * direction
+    right = np.cross(normal, [0.3, 1, 0])
+    right /= np.linalg.norm(right)
+    down = np.cross(right, normal)
+    cells = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36H11)
+    draw = getattr(cv2.aruco, "generateImageMarker", None) or cv2.aruco.drawMarker
+    print_out = 0.03 + 0.7 * np.pad(draw(cells, 3, 8) / 255, 2, constant_values=1)
+    to_table = np.column_stack([right * size_m / 8, down * size_m / 8, centre - 5.5 * size_m / 8 * (right + down)])
+    fine = camera.resized(4 * camera.height, 4 * camera.width)
+    layers = np.dstack([np.ones_like(print_out), print_out]).astype(np.float32)
+    drawn = cv2.warpPerspective(layers, fine.matrix @ to_table, fine.size[::-1], flags=cv2.INTER_NEAREST)
+    return cv2.resize(drawn, camera.size[::-1], interpolation=cv2.INTER_AREA).transpose(2, 0, 1)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from collections import defaultdict
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,9 @@ def info_message(camera):
 
 
 def pixels_of(message):
-    dtype, channels = {"32FC1": ("<f4", 1), "32FC3": ("<f4", 3), "rgb8": ("u1", 3)}[message.encoding]
+    dtype, channels = {"32FC1": ("<f4", 1), "32FC3": ("<f4", 3), "16UC1": ("<u2", 1), "rgb8": ("u1", 3)}[
+        message.encoding
+    ]
     assert message.step * message.height == len(message.data)
     return np.frombuffer(message.data, dtype).reshape(message.height, message.width, channels).squeeze()
 
@@ -66,6 +69,7 @@ class Bench:
             self.peer.create_subscription(kind, f"cdpr/{name}", self._keeper(name), 10)
             for name, kind in OUTPUTS.items()
         ]
+        self._clients = {}
         self._seconds = itertools.count(100)
         arguments = [item for name, value in parameters.items() for item in ("-p", f"{name}:={value}")]
         executable = Path(get_package_prefix("cdpr_ros"), "lib", "cdpr_ros", "depth_node")
@@ -105,8 +109,8 @@ class Bench:
         self.wait_until(lambda: all(self.peer.count_publishers(listener.topic_name) for listener in self._listeners))
         self.pause(0.5)
 
-    def send(self, image, depth=None, depth_frame="camera", depth_age_s=0):
-        second = next(self._seconds)
+    def send(self, image, depth=None, depth_frame="camera", depth_age_s=0, second=None):
+        second = second or next(self._seconds)
         if depth:
             depth.header = header(second - depth_age_s, depth_frame)
             self.inputs["anchor/depth"].publish(depth)
@@ -121,17 +125,31 @@ class Bench:
         self.pause(0.2)
         return self.received[second]
 
+    def start_call(self, kind, service, **fields):
+        if service not in self._clients:
+            self._clients[service] = self.peer.create_client(kind, f"cdpr/{service}")
+            self.wait_until(self._clients[service].service_is_ready)
+            self.pause(0.3)  # the node may not yet know where to send its answer
+        return self._clients[service].call_async(kind.Request(**fields))
+
     def call(self, kind, service, **fields):
-        client = self.peer.create_client(kind, f"cdpr/{service}")
-        self.wait_until(client.service_is_ready)
-        answer = client.call_async(kind.Request(**fields))
+        answer = self.start_call(kind, service, **fields)
         self.wait_until(answer.done)
-        self.peer.destroy_client(client)
         return answer.result()
 
     def set(self, name, value):
         parameter = Parameter(name, value=value).to_parameter_msg()
         return self.call(SetParameters, "set_parameters", parameters=[parameter]).results[0]
+
+    @contextmanager
+    def settings(self, **during_and_after):
+        for name, (value, _) in during_and_after.items():
+            assert self.set(name, value).successful
+        try:
+            yield
+        finally:
+            for name, (_, value) in during_and_after.items():
+                self.set(name, value)
 
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)

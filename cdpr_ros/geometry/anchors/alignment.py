@@ -40,6 +40,11 @@ def clear_of_glass(prediction: Prediction) -> Tensor:
     return dilate(prediction.transparency, max(prediction.transparency.shape) // 200) < 0.3
 
 
+def centrality(rays: Tensor, camera: Camera) -> Tensor:
+    """A weight for (3, ...) rays. The floor is parallel to the table too, but the camera aims at the table."""
+    return torch.exp(-rays[:2].square().sum(0) * (camera.fx / camera.width / 0.35) ** 2)
+
+
 def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor, camera: Camera) -> Anchored:
     """Scale the prediction to `reference_m`, then bend it gently onto the usable pixels that agree."""
     coverage = float(usable.float().mean())
@@ -52,9 +57,7 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
 
     shift = _shift(prediction, relative, reference)
     log_ratio = (reference / (relative + shift).clamp(min=1e-3)).log()
-    # The floor and the tops of boxes are parallel to the table too, but the table is what the camera aims at.
-    central = torch.exp(-sampled_rays[:2].square().sum(0) * (camera.fx / camera.width / 0.35) ** 2)
-    start = densest(log_ratio, central, _SEARCH_RADIUS)
+    start = densest(log_ratio, centrality(sampled_rays, camera), _SEARCH_RADIUS)
     trend, radius = fit_trend(log_ratio, sampled_rays, start, _SEARCH_RADIUS)
 
     unscaled = (prediction.relative_depth + shift).clamp(min=1e-3)

@@ -16,7 +16,7 @@ _MAX_TILT_DEG = 20
 _MIN_TABLE_SHARE = 0.08  # of the image
 
 
-def anchor_to_plane(prediction: Prediction, plane: Sequence[float], camera: Camera) -> Anchored:
+def anchor_to_plane(prediction: Prediction, plane: Sequence[float], camera: Camera, kind: str = "plane") -> Anchored:
     """`plane` is a, b, c, d with ax + by + cz + d = 0, at any scale and with either sign."""
     length = math.copysign(math.hypot(*plane[:3]), plane[3])
     if not (length and plane[3]):
@@ -31,4 +31,4 @@ def anchor_to_plane(prediction: Prediction, plane: Sequence[float], camera: Came
             f"only {share:.0%} of the image is parallel to it; check that the table is in view "
             "and that the plane is in the optical frame (x right, y down, z forward)"
         )
-    return align("plane", prediction, plane_m, table, camera)
+    return align(kind, prediction, plane_m, table, camera)

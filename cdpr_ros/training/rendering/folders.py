@@ -12,6 +12,7 @@ from tqdm import trange
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import InputError
 from cdpr_ros.io.calibration import write_camera
+from cdpr_ros.io.images import depth_as_uint16
 from cdpr_ros.training.recipes import RenderRecipe
 from cdpr_ros.training.rendering.layout import View, random_scene, random_view
 from cdpr_ros.training.rendering.sensors import record_depth_m, record_mosaic
@@ -39,8 +40,8 @@ def render_folder(folder: Path, stage: Stage, view: View, recipe: RenderRecipe, 
     surfaces = trace_surfaces(stage, view, width, height)
     images = {
         "raw": record_mosaic(stokes, recipe.raw_scale, recipe.sensor == "imx250myr", rng),
-        "sensor_depth": _as_uint16(record_depth_m(surfaces, rng) * 1e3),
-        "depth": _as_uint16(surfaces.depth_m * 1e4),
+        "sensor_depth": depth_as_uint16(record_depth_m(surfaces, rng), units_per_metre=1000),
+        "depth": depth_as_uint16(surfaces.depth_m, units_per_metre=10_000),
         "normals": ((surfaces.normals[..., ::-1] + 1) * 127.5).round().astype(np.uint8),
         "material": np.select([surfaces.glass, surfaces.metal], [255, 128]).astype(np.uint8),
     }
@@ -52,11 +53,6 @@ def render_folder(folder: Path, stage: Stage, view: View, recipe: RenderRecipe, 
     write_camera(unfinished / "camera_info.yaml", camera.resized(*images["raw"].shape))
     np.savetxt(unfinished / "table_plane.txt", view.table_plane[None], fmt="%.6f")
     unfinished.rename(folder)
-
-
-def _as_uint16(values: np.ndarray) -> np.ndarray:
-    """What does not fit becomes 0, which means unknown."""
-    return np.where((values > 0) & (values < 65535), values.round(), 0).astype(np.uint16)
 
 
 def _files(folder: str, suffixes: set[str]) -> list[Path]:

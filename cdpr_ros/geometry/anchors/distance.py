@@ -1,0 +1,30 @@
+"""Metres from one tape measurement. The table's tilt has to come from the model."""
+
+from __future__ import annotations
+
+import math
+
+from torch.nn import functional
+
+from cdpr_ros.camera import Camera
+from cdpr_ros.errors import AnchorError
+from cdpr_ros.geometry.anchors.alignment import Anchored, centrality, clear_of_glass
+from cdpr_ros.geometry.anchors.plane import anchor_to_plane
+from cdpr_ros.geometry.robust import subsample
+from cdpr_ros.prediction import Prediction
+
+_NEARLY_PARALLEL = math.cos(math.radians(10))
+
+
+def anchor_to_distance(prediction: Prediction, distance_m: float, camera: Camera) -> Anchored:
+    """`distance_m` runs along the optical axis from the lens to the table, whatever stands in between."""
+    rays = camera.rays(prediction.normals.device)
+    normals, weights = subsample(clear_of_glass(prediction), prediction.normals, centrality(rays, camera))
+    if not len(weights):
+        raise AnchorError("glass fills the view")
+    candidates = normals[:, :: len(weights) // 128 + 1].T
+    normal = candidates[((candidates @ normals > _NEARLY_PARALLEL).float() @ weights).argmax()]
+    for _ in range(3):
+        normal = functional.normalize(normals[:, normal @ normals > _NEARLY_PARALLEL].median(1).values, dim=0)
+    a, b, c = normal.tolist()
+    return anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance")

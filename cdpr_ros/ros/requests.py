@@ -1,0 +1,99 @@
+"""The `~/estimate` service: one estimate from a frame taken after the call."""
+
+from __future__ import annotations
+
+import threading
+import time
+from dataclasses import dataclass, field
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from cdpr_ros.estimate import Estimate
+from cdpr_ros.io.messages import stamp_ns
+from cdpr_ros.ros.outputs import build_message
+from cdpr_ros.ros.process import STEADY_CLOCK
+from cdpr_ros.settings import NodeSettings
+from cdpr_ros.srv import Estimate as Service
+
+_DEFAULT_TIMEOUT_S = 10.0
+_SAME_CLOCK_NS = 10 * 10**9
+_FIELDS = {
+    "depth": "depth",
+    "normals": "normals",
+    "confidence": "confidence",
+    "cloud": "points",
+    "camera_info": "camera_info",
+}
+
+
+@dataclass(eq=False)
+class Call:
+    called_ns: int
+    deadline: float
+    high_quality: bool
+    answer: Future = field(default_factory=Future)
+    frames_since: int = 0
+
+    def is_served_by(self, image: Image) -> bool:
+        self.frames_since += 1
+        if abs(stamp_ns(image) - self.called_ns) < _SAME_CLOCK_NS and self.called_ns:
+            return stamp_ns(image) >= self.called_ns
+        return self.frames_since > 1  # the camera has its own clock, and the first frame may have been under way
+
+
+class Requests:
+    """Lives as long as the node, so that a call to an inactive node is answered too."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._calls: list[Call] = []
+        self._lock = threading.Lock()
+        self._active = False
+        node.create_service(Service, "~/estimate", self._serve, callback_group=ReentrantCallbackGroup())
+        node.create_timer(0.1, self._expire, clock=STEADY_CLOCK)
+
+    def set_active(self, active: bool) -> None:
+        self._active = active
+        self.fail(list(self._calls), "the node was deactivated")
+
+    def served_by(self, image: Image) -> list[Call]:
+        """Call once for each image that arrives."""
+        with self._lock:
+            return [call for call in self._calls if call.is_served_by(image)]
+
+    def answer(
+        self, calls: list[Call], estimate: Estimate, header: Header, reason: str, settings: NodeSettings
+    ) -> None:
+        if calls:
+            messages = {name: build_message(topic, estimate, header, settings) for name, topic in _FIELDS.items()}
+            present = {name: message for name, message in messages.items() if message}
+            self._finish(calls, Service.Response(success=not reason, reason=reason, **present))
+
+    def fail(self, calls: list[Call], reason: str) -> None:
+        self._finish(calls, Service.Response(reason=reason))
+
+    def _finish(self, calls: list[Call], response: Service.Response) -> None:
+        with self._lock:
+            for call in calls:
+                if call in self._calls:
+                    self._calls.remove(call)
+                    call.answer.set_result(response)
+
+    def _expire(self) -> None:
+        for call in list(self._calls):
+            if time.monotonic() > call.deadline:
+                cause = "no new frame was ready" if call.frames_since else "no frame arrived"
+                self.fail([call], f"timed out: {cause}")
+
+    async def _serve(self, request: Service.Request, _: Service.Response) -> Service.Response:
+        if not self._active:
+            return Service.Response(reason="the node is not active")
+        timeout_s = request.timeout_s if request.timeout_s > 0 else _DEFAULT_TIMEOUT_S
+        call = Call(self._node.get_clock().now().nanoseconds, time.monotonic() + timeout_s, request.high_quality)
+        with self._lock:
+            self._calls.append(call)
+        return await call.answer

@@ -1,0 +1,52 @@
+"""Poses from TF."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.time import Time
+from std_msgs.msg import Header
+
+from cdpr_ros.errors import InputError
+from cdpr_ros.geometry.registration import pose_matrix
+
+_WAIT_S = 0.1
+
+
+class Transforms:
+    """Listens only from the first look-up on: /tf is busy on a robot, and most set-ups never need it."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._listener: Any = None
+        self._latest_ns = 0
+
+    def pose(self, frame_id: str, seen_from: Header) -> np.ndarray:
+        """(4, 4) that takes points of `frame_id` into the header's frame, at the header's time."""
+        try:
+            import tf2_ros
+        except ImportError:
+            raise InputError("tf2_ros is not installed") from None
+        if not self._listener:
+            self._listener = tf2_ros.TransformListener(tf2_ros.Buffer(), self._node)
+        buffer, when = self._listener.buffer, Time.from_msg(seen_from.stamp)
+        if when.nanoseconds < self._latest_ns:  # a bag has looped, and TF would refuse its data as old
+            buffer.clear()
+        self._latest_ns = when.nanoseconds
+        query = seen_from.frame_id, frame_id, when
+        deadline = time.monotonic() + _WAIT_S
+        while not buffer.can_transform(*query) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        try:
+            transform = buffer.lookup_transform(*query).transform
+        except tf2_ros.TransformException as error:
+            raise InputError(f"TF: {error}") from None
+        position, turn = transform.translation, transform.rotation
+        return pose_matrix([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
+
+    def close(self) -> None:
+        if self._listener:
+            self._listener.unregister()
