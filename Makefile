@@ -4,25 +4,24 @@ PYTHON ?= python3
 
 IN_WORKSPACE := source .venv/bin/activate && source install/setup.bash && export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST &&
 
-.PHONY: setup demo test lint clean
+.PHONY: setup venv demo test lint clean
 
-setup: .venv/.complete
-	source .venv/bin/activate && python -m colcon --log-base /dev/null build --paths . \
+setup: venv
+	@source .venv/bin/activate && python -m colcon --log-base /dev/null build --paths . \
 		--cmake-args --no-warn-unused-cli -Wno-dev -DBUILD_TESTING=OFF "-DCDPR_PYTHON=$(CURDIR)/.venv/bin/python" \
 		"-DPython3_EXECUTABLE=$(CURDIR)/.venv/bin/python"
 
-.venv/.complete: pyproject.toml tools/create_venv.py $(wildcard requirements/*)
-	$(PYTHON) tools/create_venv.py
-	touch $@
+venv:
+	@$(PYTHON) tools/create_venv.py
 
 demo: setup
-	$(IN_WORKSPACE) python demo/run.py out/demo
+	@$(IN_WORKSPACE) python demo/run.py out/demo
 
 # The pytest plugins of a sourced ROS install do not load under a current pytest.
 test: setup
-	$(IN_WORKSPACE) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest
+	@$(IN_WORKSPACE) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest
 
-lint: .venv/.complete
+lint: venv
 	.venv/bin/python -m ruff check .
 	.venv/bin/python -m ruff format --check .
 	.venv/bin/python -m mypy

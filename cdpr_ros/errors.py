@@ -19,3 +19,8 @@ class ModelError(CdprError):
 
 class AnchorError(CdprError):
     """Relative depth cannot be turned into metres."""
+
+
+def describe(error: Exception) -> str:
+    """One line for a log. Other libraries' messages often make sense only with their type."""
+    return str(error) if isinstance(error, CdprError) else f"{type(error).__name__}: {error}"

@@ -13,7 +13,7 @@ from cdpr_ros.camera import Camera
 from cdpr_ros.geometry.anchors.alignment import Anchored, AnchorFit
 from cdpr_ros.geometry.cloud import organised_cloud
 from cdpr_ros.geometry.confidence import confidence_from_error, confidence_without_anchor
-from cdpr_ros.geometry.surfaces import depth_edges
+from cdpr_ros.geometry.surfaces import depth_edges, smooth_normals
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
 from cdpr_ros.prediction import Prediction
@@ -28,17 +28,24 @@ class Estimate:
     """
 
     camera: Camera | None  # of the maps; None without a calibration
-    reason: str  # why there is no cloud; empty if there is one
     timings_ms: dict[str, float]
     _image: PolarImage
     _prediction: Prediction
     _anchored: Anchored | None
+    _refusal: str  # why the anchor or the calibration allows no cloud
     _settings: Settings
 
     @property
     def sensor(self) -> str:
         """How the mosaic was read; empty for a picture that was already processed."""
         return self._image.sensor
+
+    @cached_property
+    def reason(self) -> str:
+        """Why there is no cloud; empty if there is one."""
+        if self._refusal or self._wanted.any():
+            return self._refusal
+        return "no point passes min_confidence and max_range_m; check the exposure"
 
     @property
     def anchor(self) -> AnchorFit | None:
@@ -57,7 +64,7 @@ class Estimate:
     @cached_property
     def normals(self) -> np.ndarray:
         """(H, W, 3), unit length, facing the camera."""
-        return _array(self._prediction.normals)
+        return _array(self._normals)
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -97,13 +104,28 @@ class Estimate:
     @cached_property
     def points(self) -> np.ndarray | None:
         """Organised `geometry.cloud.POINT` records; x, y and z are NaN on depth edges and at low confidence."""
-        if not (self._anchored and self.camera):
+        if self.reason or not (self._anchored and self.camera):
             return None
-        depth_m, settings = self._anchored.depth_m, self._settings
-        unwanted = (self._confidence < settings.min_confidence) | (depth_m > settings.max_range_m)
-        depth_m = depth_m.masked_fill(unwanted | depth_edges(depth_m, self.camera), torch.nan)
-        cloud = organised_cloud(depth_m, self._prediction.normals, self._rgb8, self._confidence, self.camera)
-        return cloud[:: settings.cloud_stride, :: settings.cloud_stride]
+        depth_m, stride = self._anchored.depth_m, self._settings.cloud_stride
+        depth_m = depth_m.where(self._wanted & ~depth_edges(depth_m, self.camera), torch.nan)
+        return organised_cloud(depth_m, self._normals, self._rgb8, self._confidence, self.camera)[::stride, ::stride]
+
+    @cached_property
+    def _wanted(self) -> Tensor:
+        assert self._anchored
+        in_range = self._anchored.depth_m <= self._settings.max_range_m
+        return in_range & (self._confidence >= self._settings.min_confidence)
+
+    @cached_property
+    def _normals(self) -> Tensor:
+        """From the published depth where that is a reading or the diffusion model's; else the model's own."""
+        anchored, predicted = self._anchored, self._prediction
+        if not (anchored and self.camera) or (anchored.measured is None and not predicted.shift_is_guess):
+            return predicted.normals
+        normals, valid = smooth_normals(anchored.depth_m, self.camera)
+        if anchored.measured is not None and not predicted.shift_is_guess:
+            valid &= anchored.measured
+        return normals.where(valid, predicted.normals)
 
     @cached_property
     def _confidence(self) -> Tensor:

@@ -22,7 +22,7 @@ from cdpr_ros.geometry.steadying import Steadier
 from cdpr_ros.models.loading import load_model, resolve_name
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import PolarImage, decode
-from cdpr_ros.resampling import Size, resize_nearest, scaled
+from cdpr_ros.resampling import Size, resize_nearest, scaled, with_longer_side
 from cdpr_ros.settings import Settings
 
 _AUTO_OUTPUT_SIDE = 640
@@ -61,8 +61,9 @@ class Estimator:
         if math.prod(model_size) > _MAX_MODEL_PIXELS:
             raise InputError("the frame is too large for the model at its own size; set resolution to 2048 or less")
 
-        marker_size = scaled(frame.picture.size, 0.5 if settings.marker_size_m else 0)  # its corners need the detail
-        detailed, camera, seen = self._rectified_image(frame, max(output_size, model_size, marker_size), settings)
+        marker_side = max(frame.picture.size) // 2 if settings.marker_size_m else 0  # its corners need the detail
+        least_size = with_longer_side(frame.picture.size, max(*output_size, *model_size, marker_side))
+        detailed, camera, seen = self._rectified_image(frame, least_size, settings)
         image, camera = detailed.resized(output_size), camera.resized(*output_size)
         watch.lap("polarization")
 
@@ -72,11 +73,11 @@ class Estimator:
         prediction = replace(prediction, uncertainty=prediction.uncertainty + blindness_uncertainty(image.blind()))
         watch.lap("model")
 
-        anchored, reason = None, "" if frame.camera else NO_CALIBRATION
+        anchored, refusal = None, "" if frame.camera else NO_CALIBRATION
         try:
             anchored = anchor(Evidence(frame, detailed, prediction, camera, settings))
         except AnchorError as error:
-            reason = str(error)
+            refusal = str(error)
         if anchored:
             depth_m = steadier.steady(anchored.depth_m, image.rgb) if steadier else anchored.depth_m
             if seen is not None:
@@ -84,7 +85,7 @@ class Estimator:
             anchored = replace(anchored, depth_m=depth_m)
         watch.lap("geometry")
 
-        return Estimate(camera if frame.camera else None, reason, watch.laps_ms, image, prediction, anchored, settings)
+        return Estimate(camera if frame.camera else None, watch.laps_ms, image, prediction, anchored, refusal, settings)
 
     def _rectified_image(
         self, frame: Frame, least_size: Size, settings: Settings

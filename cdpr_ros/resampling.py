@@ -25,3 +25,7 @@ def resize_nearest(maps: Tensor, size: Size) -> Tensor:
 def scaled(size: Size, factor: float, multiple: int = 1) -> Size:
     height, width = (max(2, round(side * factor / multiple)) * multiple for side in size)
     return height, width
+
+
+def with_longer_side(size: Size, side: int, multiple: int = 1) -> Size:
+    return scaled(size, side / max(size), multiple)

@@ -72,7 +72,7 @@ class Settings(Options):
     marker_family: str = option("apriltag_36h11", "The marker's kind.", choices=_MARKER_FAMILIES, live=True)
     marker_id: int = option(-1, "The marker's number. -1 takes the largest in view.", limits=(-1, 10_000), live=True)
     table_distance_m: float = option(
-        0.0, "From the lens to the table along the optical axis. 0 is not measured.", limits=(0, 20), live=True
+        0.0, "From the lens to the table along the optical axis. 0 is not measured.", limits=(0, 5), live=True
     )
 
     # Outputs

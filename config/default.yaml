@@ -50,7 +50,7 @@
     # The marker's number. -1 takes the largest in view. Allowed: -1 to 10000.
     marker_id: -1
 
-    # From the lens to the table along the optical axis. 0 is not measured. Allowed: 0 to 20.
+    # From the lens to the table along the optical axis. 0 is not measured. Allowed: 0 to 5.
     table_distance_m: 0.0
 
     # Longer side of the outputs in pixels, or full for the input's size. auto divides the input by the

@@ -55,7 +55,10 @@ def collect() -> list[dict[str, Any]]:
         for topic, kind in TOPICS.items():
             listener.create_subscription(kind, topic, partial(keep, topic), 10)
         bag = get_package_share_path("cdpr_ros") / "demo" / "glassware"
-        processes = start(stack, "depth_node"), start(stack, "play_bag", "-p", f"bag:={bag}", "-p", "loop:=true")
+        processes = (
+            start(stack, "depth_node", "-p", "model:=compact"),
+            start(stack, "play_bag", "-p", f"bag:={bag}", "-p", "loop:=true"),
+        )
         deadline = time.monotonic() + TIMEOUT_S
         while sum(len(frame) == len(TOPICS) for frame in frames.values()) < FRAMES:
             if time.monotonic() > deadline or any(process.poll() is not None for process in processes):

@@ -117,9 +117,9 @@ def test_a_marker_or_a_distance_gives_nearly_what_the_plane_does(demo):
         assert np.abs(estimate.depth - by_plane)[demo.glass].mean() < tolerance_m
 
 
-@pytest.mark.parametrize("value", [0, 255])
-def test_what_the_camera_cannot_see_is_not_passed_off_as_empty_table(compact, demo, value):
-    raw = demo.raw.copy()
+@pytest.mark.parametrize(("dtype", "gain", "value"), [("u1", 1, 0), ("u1", 1, 255), ("u2", 256, 32), ("u2", 16, 4095)])
+def test_what_the_camera_cannot_see_is_not_passed_off_as_empty_table(compact, demo, dtype, gain, value):
+    raw = demo.raw.astype(dtype) * gain
     raw[500:, :400] = value
     estimate = compact.estimate(Frame(Mosaic(raw), demo.camera, table_plane=demo.table_plane))
     assert np.isnan(estimate.points["z"][270:, :180]).all()
@@ -144,3 +144,9 @@ def test_the_cloud_can_be_thinned_and_cut_off(demo, estimate):
     points = Estimator(model="compact", cloud_stride=4, max_range_m=0.6).estimate(demo.frame).points
     full = estimate.points["z"][::4, ::4]
     assert np.array_equal(points["z"], np.where(full > 0.6, np.nan, full), equal_nan=True)
+
+
+def test_a_cloud_with_no_point_is_no_cloud(demo):
+    estimate = Estimator(model="compact", max_range_m=0.1).estimate(demo.frame)
+    assert estimate.points is None
+    assert "max_range_m" in estimate.reason

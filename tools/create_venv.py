@@ -1,5 +1,6 @@
 """Create .venv. With ROS sourced it builds on what is installed; otherwise it brings ROS 2 Jazzy as wheels."""
 
+import hashlib
 import os
 import platform
 import re
@@ -16,8 +17,7 @@ VENV = ROOT / ".venv"
 PACKAGES = Path(
     sysconfig.get_path("purelib", "venv" if sys.version_info >= (3, 11) else "posix_prefix", {"base": VENV})
 )
-WHEELS_MARK = VENV / ".ros_wheels"
-COLCON_NEEDS = "setuptools<80\n"
+BASE, INSTALLED = VENV / "base.txt", VENV / "installed.txt"
 
 
 def pip_install(*arguments: object) -> None:
@@ -30,22 +30,26 @@ def build_on_installed_ros() -> None:
     if Path(sys.prefix) != VENV:
         inherited = [site.getusersitepackages(), *site.getsitepackages()]
         (PACKAGES / "inherited.pth").write_text("".join(f"import site; site.addsitedir({p!r})\n" for p in inherited))
-    kept = VENV / "kept.txt"
     names = [name for name in ("numpy", "torch", "torchvision") if any(metadata.distributions(name=name))]
-    kept.write_text("".join(f"{name}=={metadata.version(name)}\n" for name in names) + COLCON_NEEDS)
+    pins = {name: f"=={metadata.version(name)}" for name in names} | {"setuptools": "<80"}  # 80 breaks colcon
+    if re.match(r"==1\.2[0-3]\.", pins.get("numpy", "")):  # Humble's is too old, but any 1.x suits its binaries
+        pins["numpy"] = "<2"
+    kept = VENV / "kept.txt"
+    kept.write_text("".join(f"{name}{version}\n" for name, version in pins.items()))
 
     pip_install("--no-deps", "--editable", ".")
     [package] = metadata.distributions(name="cdpr_ros", path=[str(PACKAGES)])
     wanted = [requirement.partition(";")[0] for requirement in package.requires or () if "train" not in requirement]
     if util.find_spec("cv2"):  # pip does not recognise the distribution's build
         wanted = [requirement for requirement in wanted if not requirement.startswith("opencv")]
+    if not util.find_spec("colcon_core"):
+        wanted.append("colcon-common-extensions")
     pip_install("--no-warn-conflicts", "--constraint", kept, *wanted)
 
 
 def bring_ros_wheels() -> None:
     if (sys.platform, platform.machine()) != ("linux", "x86_64") or sys.version_info < (3, 11):
         sys.exit("Source a ROS 2 install first: the ROS wheels need x86-64 Linux and Python 3.11 or newer.")
-    WHEELS_MARK.touch()
     pip_install("-c", "requirements/lock.txt", "-r", "requirements/ros_wheels.txt", "--editable", ".[train,test]")
 
     # These name include folders that existed only on the machine that built the wheels.
@@ -59,13 +63,25 @@ def bring_ros_wheels() -> None:
 
 
 def main() -> None:
-    print("Installing into .venv. The first time takes a few minutes.", flush=True)
+    rclpy = util.find_spec("rclpy")
+    sourced = rclpy and os.environ.get("AMENT_PREFIX_PATH") and not Path(rclpy.origin).is_relative_to(VENV)
+    base = str(Path(rclpy.origin).parents[1]) if sourced else "the ROS wheels"
+    if BASE.exists() and BASE.read_text() != base:
+        sys.exit(f".venv is built on {BASE.read_text()}, but this shell has {base}. Source the same, or `make clean`.")
+    sources = [Path(__file__), ROOT / "pyproject.toml", *sorted(ROOT.glob("requirements/*"))]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    if INSTALLED.exists() and INSTALLED.read_text() == digest:
+        return
+
+    print(f"Installing into .venv, on {base}. The first time takes a few minutes.", flush=True)
     if not (VENV / "bin" / "pip").exists():
         venv.create(VENV, with_pip=True, symlinks=True)
-    if os.environ.get("AMENT_PREFIX_PATH") and util.find_spec("rclpy") and not WHEELS_MARK.exists():
+    BASE.write_text(base)
+    if sourced:
         build_on_installed_ros()
     else:
         bring_ros_wheels()
+    INSTALLED.write_text(digest)
 
 
 if __name__ == "__main__":

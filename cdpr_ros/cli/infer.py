@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.errors import CdprError, InputError
+from cdpr_ros.errors import CdprError, InputError, describe
 from cdpr_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -48,8 +48,8 @@ def run(arguments: Namespace) -> int:
                 raise InputError(f"{folder} already holds the results of {owners[folder]}; give it another --out")
             estimate = estimator.estimate(read_frame(path, camera))
             write_results(folder, estimate)
-        except (CdprError, OSError) as error:
-            tqdm.write(f"{path}: {error}", sys.stderr)
+        except (CdprError, OSError, RuntimeError) as error:  # the last is torch out of memory
+            tqdm.write(f"{path}: {describe(error)}", sys.stderr)
             failed = True
         else:
             tqdm.write(f"{folder}: {_summary(estimate)}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from cdpr_ros.resampling import resize, scaled
+from cdpr_ros.resampling import resize, with_longer_side
 
 _TOLERANCE_M = 0.01
 _NOMINAL_DISTANCE_M = 0.6
@@ -15,7 +15,7 @@ _BLIND_UNCERTAINTY = 0.3
 def blindness_uncertainty(blind: Tensor) -> Tensor:
     """Over a black or burnt-out area the model sees an empty table, and is sure of it. A mere glint does not count."""
     size = blind.shape[0], blind.shape[1]
-    return _BLIND_UNCERTAINTY * resize(resize(blind.float(), scaled(size, 48 / max(size))), size) ** 4
+    return _BLIND_UNCERTAINTY * resize(resize(blind.float(), with_longer_side(size, 48)), size) ** 4
 
 
 def confidence_from_error(expected_error_m: Tensor) -> Tensor:

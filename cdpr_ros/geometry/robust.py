@@ -32,8 +32,8 @@ def densest(values: Tensor, weights: Tensor, radius: float) -> float:
     return float(candidates[(closeness @ weights).argmax()])
 
 
-def fit_scale_and_shift(relative: Tensor, depth: Tensor) -> tuple[float, float]:
-    """(a, b) such that `a * relative + b` is `depth` for most of the (N,) pairs."""
+def fit_scale_and_shift(relative: Tensor, depth: Tensor, lowest: float) -> tuple[float, float]:
+    """(a, b) such that `a * relative + b` is `depth` for most of the (N,) pairs, and positive down to `lowest`."""
     if len(depth) < 2 or depth.quantile(0.9) - depth.quantile(0.1) < _MIN_SPAN * depth.median():
         raise AnchorError("its points span too little depth to fix both scale and shift; tilt the camera")
     first, second = torch.randint(len(depth), (2, _HYPOTHESES, 1), generator=torch.Generator().manual_seed(0))
@@ -46,6 +46,8 @@ def fit_scale_and_shift(relative: Tensor, depth: Tensor) -> tuple[float, float]:
         error = design @ fit - 1
     if not (fit[0] > 0 and error.abs().median() < 0.6 * (depth.median() / depth - 1).abs().median()):
         raise AnchorError("it does not rise and fall with the model's depth")
+    if fit[1] + fit[0] * lowest <= 0:
+        raise AnchorError("fitted to it, the nearest objects would lie behind the camera")
     return float(fit[0]), float(fit[1])
 
 

@@ -17,6 +17,17 @@ def normals_from_depth(depth: Tensor, camera: Camera) -> Tensor:
     return functional.normalize(torch.linalg.cross(down, right, dim=0), dim=0, eps=1e-20)
 
 
+def smooth_normals(depth: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+    """Normals (3, H, W) of noisy depth, and where (H, W) they hold: away from edges, gaps and the border."""
+    radius = max(1, max(depth.shape) // 128)
+    smooth = depth[None]
+    for window in ((2 * radius + 1, 1), (1, 2 * radius + 1)):
+        smooth = functional.avg_pool2d(smooth, window, stride=1)
+    smooth = functional.pad(smooth[0], (radius,) * 4, value=torch.nan)
+    normals = normals_from_depth(smooth, camera)
+    return normals, normals[2].isfinite() & ~dilate(depth_edges(depth, camera), radius)
+
+
 def depth_edges(depth: Tensor, camera: Camera) -> Tensor:
     """Pixels (H, W) on a step in depth, where a blend of both sides would hang in the air."""
     down, right = torch.gradient(depth)

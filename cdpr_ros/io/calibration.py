@@ -30,9 +30,10 @@ def camera_from_fields(
             f"calibrate with one of {', '.join(_COEFFICIENT_COUNTS)}"
         )
     (fx, _, cx), (_, fy, cy) = matrix[:2].tolist()
-    if not (0 < cx < width and 0 < cy < height):
+    off_centre = abs(cx / width - 0.5), abs(cy / height - 0.5)
+    if max(off_centre) > 0.5 or min(off_centre) > 0.2:
         raise InputError(
-            f"the principal point ({cx:.0f}, {cy:.0f}) lies outside the {width} x {height} image, "
+            f"the principal point ({cx:.0f}, {cy:.0f}) is far from the centre of the {width} x {height} image, "
             "so the calibration was made at another size; calibrate again"
         )
     return Camera(width, height, fx, fy, cx, cy, distortion, fisheye=bool(distortion) and model == "equidistant")

@@ -53,9 +53,11 @@ def depth_m_from_image(image: Any) -> np.ndarray:
     return _pixels(image, kind).astype(np.float32) * metres_per_unit
 
 
-def camera_from_info(info: Any) -> Camera:
+def camera_from_info(info: Any, of_depth: bool = False) -> Camera:
     """The camera of the images that are sent, after the region of interest and binning."""
     k, d, p = (list(values) for values in (info.k, info.d, info.p))
+    if of_depth and p[0] > 0 and not np.allclose([p[0], p[2], p[5], p[6]], [k[0], k[2], k[4], k[5]]):
+        k = [0.0] * 9  # stereo depth is rectified: P describes it, while K and D are of the raw image
     camera = camera_from_fields(info.width, info.height, k, p, info.distortion_model, d)
     roi = info.roi
     if roi.width and roi.height:

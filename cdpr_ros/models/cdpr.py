@@ -15,11 +15,11 @@ from cdpr_ros.models.diffusion import DiffusionSampler
 from cdpr_ros.models.ensemble import merge_samples
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.prediction import Prediction
-from cdpr_ros.resampling import Size, scaled
+from cdpr_ros.resampling import Size, with_longer_side
 
 _TRAINED_SIDE = 768
 _HIGH_QUALITY_ENSEMBLE = 5
-_CLIPPED_UNCERTAINTY = 0.1
+_CLIPPED_UNCERTAINTY = 0.5
 
 
 class CdprModel:
@@ -28,7 +28,7 @@ class CdprModel:
         self._longer_side = _TRAINED_SIDE if resolution < 0 else resolution
 
     def input_size(self, frame_size: Size) -> Size:
-        return scaled(frame_size, self._longer_side / max(frame_size) or 1, multiple=8)
+        return with_longer_side(frame_size, self._longer_side or max(frame_size), multiple=8)
 
     def predict(self, image: PolarImage, camera: Camera, size: Size, high_quality: bool = False) -> Prediction:
         ensemble = max(self._ensemble, _HIGH_QUALITY_ENSEMBLE) if high_quality else self._ensemble
@@ -39,8 +39,9 @@ class CdprModel:
         # The companion's depth has no shift, so it lends one to views whose anchor cannot fix it.
         shift = None
         with suppress(AnchorError):
-            scale, offset = fit_scale_and_shift(*subsample(depth.isfinite(), depth, companion.relative_depth))
-            shift = offset / scale if offset > 0 else None
+            pairs = subsample(depth.isfinite(), depth, companion.relative_depth)
+            scale, offset = fit_scale_and_shift(pairs[0], pairs[1], lowest=0)
+            shift = offset / scale
         # Training clipped depth to a scene's 2% and 98% quantiles: a value at either end is only a bound.
         clipped = (depth < 0.005) | (depth > 0.995)
         uncertainty = torch.hypot(companion.uncertainty, spread / (depth + (shift or 1)))

@@ -16,7 +16,7 @@ from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import encode_polarization
 from cdpr_ros.prediction import Prediction
-from cdpr_ros.resampling import Size, scaled
+from cdpr_ros.resampling import Size, scaled, with_longer_side
 
 
 class CompactModel:
@@ -30,7 +30,7 @@ class CompactModel:
     def input_size(self, frame_size: Size) -> Size:
         if self._resolution < 0:
             return scaled(frame_size, (self._trained_pixels / (frame_size[0] * frame_size[1])) ** 0.5, CELL)
-        return scaled(frame_size, self._resolution / max(frame_size) or 1, CELL)
+        return with_longer_side(frame_size, self._resolution or max(frame_size), CELL)
 
     def predict(self, image: PolarImage, camera: Camera, size: Size, high_quality: bool = False) -> Prediction:
         image = image.resized(size)

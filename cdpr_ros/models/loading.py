@@ -38,7 +38,7 @@ def load_model(name: str, settings: Settings, runtime: Runtime) -> Model:
 
     folder = BUNDLED if name == "compact" else Path(name).expanduser()
     try:
-        if name not in _PUBLISHED and folder.is_dir():
+        if name == "compact" or (name not in _PUBLISHED and folder.is_dir()):
             return load(folder)
         if name in _PUBLISHED or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)+", name):
             return load_from_hub(_PUBLISHED.get(name, name), load)

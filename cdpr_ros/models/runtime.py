@@ -28,6 +28,8 @@ class Runtime:
         chosen = torch.device(device)
         if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
             raise SettingError(f"torch {torch.__version__} finds no device {device}; check the driver, or choose cpu")
+        if chosen.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions would keep only 10 bits
         if precision == "auto":
             precision = "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has_bfloat16() else "float32"
         return cls(chosen, getattr(torch, precision))

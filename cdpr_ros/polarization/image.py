@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -25,7 +26,7 @@ class PolarImage:
     rgb: Tensor  # (3, H, W), display-ready, 0 to 1
     stokes: Tensor | None  # (3, H, W), linear, S0 = 1 at full scale; None without polarization
     sensor: str = ""  # how a mosaic was read
-    darkest: float = 0.0  # an S0 below this is only noise
+    usable_s0: tuple[float, float] = (0.0, math.inf)  # below is only noise, above is burnt out
 
     @property
     def size(self) -> Size:
@@ -39,9 +40,9 @@ class PolarImage:
 
     def blind(self) -> Tensor:
         """(H, W), true where a raw frame is too dark or too bright to show anything."""
-        if self.stokes is None or not self.sensor:
+        if self.stokes is None:
             return torch.zeros_like(self.rgb[0], dtype=torch.bool)
-        return (self.stokes[0] < self.darkest) | (self.stokes[0] > _SATURATED)
+        return (self.stokes[0] < self.usable_s0[0]) | (self.stokes[0] > self.usable_s0[1])
 
 
 def decode(
@@ -51,8 +52,7 @@ def decode(
     if isinstance(picture, Developed):
         return _from_developed(picture, device)
     raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device).float()
-    full_scale = np.iinfo(picture.pixels.dtype).max
-    raw /= full_scale
+    raw /= np.iinfo(picture.pixels.dtype).max
     if sensor == "auto":
         sensor = COLOUR_SENSOR if picture.bayer or shows_colour_filter(raw) else MONO_SENSOR
     pattern = Pattern((picture.bayer or "rggb") if sensor == COLOUR_SENSOR else "", picture.offset)
@@ -63,8 +63,20 @@ def decode(
     if pattern.bayer and white_balance:
         light = balance_white(light)
     return PolarImage(
-        to_display(normalise_exposure(light)).expand(3, -1, -1), stokes, sensor, _DARKEST_COUNTS / full_scale
+        to_display(normalise_exposure(light)).expand(3, -1, -1), stokes, sensor, _usable_s0(picture.pixels)
     )
+
+
+def _usable_s0(pixels: np.ndarray) -> tuple[float, float]:
+    """10 or 12 bits come at either end of 16, and the encoding does not say which."""
+    full_scale = ceiling = np.iinfo(pixels.dtype).max
+    count = 1
+    if pixels.dtype == np.uint16:
+        sample = pixels[::7]
+        bits = int(np.bitwise_or.reduce(sample, axis=None)) | 64
+        count = bits & -bits
+        ceiling = brightest if (brightest := int(sample.max())) in (1023, 4095) else full_scale
+    return _DARKEST_COUNTS * count / full_scale, _SATURATED * ceiling / full_scale
 
 
 def _from_developed(picture: Developed, device: torch.device) -> PolarImage:

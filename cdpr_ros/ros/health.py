@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import threading
 import time
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -13,7 +14,6 @@ from std_msgs.msg import Header
 from cdpr_ros.estimate import Estimate
 from cdpr_ros.msg import Status
 from cdpr_ros.ros.subscription import MatchingSubscription
-from cdpr_ros.ros.transport import large_frame_advice
 
 _SILENCE_S = 5.0
 _REPEAT_S = 30.0
@@ -28,6 +28,7 @@ class Health:
         self._counts = dict.fromkeys(("frames_received", "frames_processed", "frames_skipped", "frames_rejected"), 0)
         self._status = Status(model=model, reason="no frame has been processed yet")
         self._rejected_last = False
+        self._skipping = threading.Lock()
         self._last_arrival = self._last_diagnosis = time.monotonic()
         self._processed_at_diagnosis = 0
         self._latest: dict[str, str] = {}
@@ -37,10 +38,13 @@ class Health:
         self._node.destroy_publisher(self._status_publisher)
         self._node.destroy_publisher(self._diagnostics_publisher)
 
-    def received(self, skipped: bool) -> None:
+    def received(self) -> None:
         self._last_arrival = time.monotonic()
         self._counts["frames_received"] += 1
-        self._counts["frames_skipped"] += skipped
+
+    def skipped(self) -> None:
+        with self._skipping:  # the only count that both threads add to
+            self._counts["frames_skipped"] += 1
 
     def processed(self, header: Header, estimate: Estimate, reason: str, faults: list[str], latency_ms: float) -> None:
         self._counts["frames_processed"] += 1
@@ -76,12 +80,12 @@ class Health:
     def diagnose(self, images: MatchingSubscription) -> None:
         now, status = time.monotonic(), self._status
         if now - self._last_arrival > _SILENCE_S:
-            level, message = DiagnosticStatus.ERROR, _explain_silence(images)
+            level, message = DiagnosticStatus.ERROR, images.explain_silence()
             self._say("silence", "warning", message)
         else:
             self._latest.pop("silence", None)
-            level = DiagnosticStatus.WARN if status.reason else DiagnosticStatus.OK
-            level, message = DiagnosticStatus.ERROR if self._rejected_last else level, status.reason or "publishing"
+            concern = DiagnosticStatus.ERROR if self._rejected_last else DiagnosticStatus.WARN
+            level, message = (concern, status.reason) if status.reason else (DiagnosticStatus.OK, "publishing")
         processed = self._counts["frames_processed"]
         rate_hz = (processed - self._processed_at_diagnosis) / (now - self._last_diagnosis)
         self._last_diagnosis, self._processed_at_diagnosis = now, processed
@@ -115,11 +119,3 @@ class Health:
                 self._log.warning(text)
             else:
                 self._log.error(text)
-
-
-def _explain_silence(images: MatchingSubscription) -> str:
-    if not images.has_publisher:
-        return f"nothing publishes {images.topic}; start the camera's driver, or set image_topic"
-    if images.best_effort:
-        return f"no frame arrives on {images.topic}, whose publisher is best effort. {large_frame_advice()}"
-    return f"no frame arrives on {images.topic}, though it has a publisher; check that the camera is streaming"

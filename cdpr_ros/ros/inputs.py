@@ -29,8 +29,14 @@ _DEPTH_WAIT_S = 0.1
 class Inputs:
     """Callbacks only store messages. Decoding happens in `frame`, on the worker's thread."""
 
-    def __init__(self, node: Node, on_image: Callable[[Image], None], calibration: Camera | None) -> None:
-        self._node, self._calibration = node, calibration
+    def __init__(
+        self,
+        node: Node,
+        on_image: Callable[[Image], None],
+        calibration: Camera | None,
+        settings: Callable[[], NodeSettings],
+    ) -> None:
+        self._node, self._calibration, self._settings = node, calibration, settings
         # Calibrations are not paired by stamp: some drivers send theirs once, or never stamp it.
         self._info: Any = None
         self._depth_info: Any = None
@@ -82,6 +88,8 @@ class Inputs:
         if settings.anchor not in ("auto", "depth"):
             return None
         found = self._depths.nearest(stamp_ns(image), _DEPTH_WAIT_S if self._depth_topic.has_publisher else 0)
+        if found is None and self._depth_topic.has_publisher:
+            raise InputError(self._depth_topic.explain_silence())
         if found is None:
             return None
         offset_s, depth = found
@@ -93,7 +101,7 @@ class Inputs:
         pose = self._depth_pose(depth.header.frame_id, image, settings)
         if pose is not None and not self._depth_info:
             raise InputError(f"a separate depth camera needs its calibration on {self._depth_info_topic.topic}")
-        camera = camera_from_info(self._depth_info) if self._depth_info else None
+        camera = camera_from_info(self._depth_info, of_depth=True) if self._depth_info else None
         return DepthReading(depth_m_from_image(depth), camera, pose)
 
     def _depth_pose(self, frame_id: str, image: Image, settings: NodeSettings) -> np.ndarray | None:
@@ -121,3 +129,6 @@ class Inputs:
     def _follow_publishers(self) -> None:
         for subscription in self._subscriptions:
             subscription.follow_publishers()
+        settings = self._settings()
+        if settings.table_frame or (self._depth_topic.has_publisher and not settings.depth_pose):
+            self._transforms.listen()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -11,7 +12,7 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.parameter import Parameter
 
 from cdpr_ros.camera import Camera
-from cdpr_ros.errors import CdprError
+from cdpr_ros.errors import CdprError, describe
 from cdpr_ros.estimator import Estimator
 from cdpr_ros.io.calibration import read_camera
 from cdpr_ros.ros.parameters import declare_settings, read_settings
@@ -32,29 +33,15 @@ class DepthNode(LifecycleNode):
         self._requests = Requests(self)
         self.add_on_set_parameters_callback(self._on_parameters)
         if self._settings.autostart:
-            if self.trigger_configure() != TransitionCallbackReturn.SUCCESS:
-                raise SystemExit(1)
-            self.trigger_activate()
+            for transition in (self.trigger_configure, self.trigger_activate):
+                if transition() != TransitionCallbackReturn.SUCCESS:
+                    raise SystemExit(1)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        settings = self._settings
-        try:
-            self._calibration = (
-                read_camera(Path(settings.camera_info_file).expanduser()) if settings.camera_info_file else None
-            )
-            estimator = Estimator(**settings.values_of(Settings))
-            self.get_logger().info(f"model: {estimator}; warming up")
-            estimator.warm_up()
-        except Exception as error:  # rclpy would swallow it without a word
-            self.get_logger().fatal(str(error) if isinstance(error, CdprError) else f"{type(error).__name__}: {error}")
-            return TransitionCallbackReturn.FAILURE
-        self._estimator = estimator
-        return TransitionCallbackReturn.SUCCESS
+        return self._attempt(self._load)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        assert self._estimator, "the state machine configures first"
-        self._pipeline = Pipeline(self, self._estimator, self._requests, self._calibration, lambda: self._settings)
-        return TransitionCallbackReturn.SUCCESS
+        return self._attempt(self._start_pipeline)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._stop_pipeline()
@@ -72,6 +59,26 @@ class DepthNode(LifecycleNode):
     def destroy_node(self) -> None:
         self._stop_pipeline()
         super().destroy_node()
+
+    def _attempt(self, step: Callable[[], None]) -> TransitionCallbackReturn:
+        try:
+            step()
+        except Exception as error:  # rclpy would swallow it without a word
+            self.get_logger().fatal(describe(error))
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _load(self) -> None:
+        calibration_file = self._settings.camera_info_file
+        self._calibration = read_camera(Path(calibration_file).expanduser()) if calibration_file else None
+        estimator = Estimator(**self._settings.values_of(Settings))
+        self.get_logger().info(f"model: {estimator}; warming up")
+        estimator.warm_up()
+        self._estimator = estimator
+
+    def _start_pipeline(self) -> None:
+        assert self._estimator, "the state machine configures first"
+        self._pipeline = Pipeline(self, self._estimator, self._requests, self._calibration, lambda: self._settings)
 
     def _stop_pipeline(self) -> None:
         if self._pipeline:

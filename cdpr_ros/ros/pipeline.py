@@ -11,7 +11,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 
 from cdpr_ros.camera import Camera
-from cdpr_ros.errors import CdprError
+from cdpr_ros.errors import describe
 from cdpr_ros.estimator import Estimator
 from cdpr_ros.geometry.steadying import Steadier
 from cdpr_ros.io.messages import stamp_ns
@@ -45,7 +45,7 @@ class Pipeline:
         self._outputs = Outputs(node)
         self._health = Health(node, str(estimator))
         self._worker = NewestOnlyWorker(self._run)
-        self._inputs = Inputs(node, self._receive, calibration)
+        self._inputs = Inputs(node, self._receive, calibration, settings)
         self._timer = node.create_timer(1.0, lambda: self._health.diagnose(self._inputs.image), clock=STEADY_CLOCK)
         requests.set_active(True)
         node.get_logger().info(f"ready for frames on {self._inputs.image.topic}")
@@ -59,22 +59,24 @@ class Pipeline:
         self._outputs.close()
 
     def _receive(self, image: Image) -> None:
-        calls = self._requests.served_by(image)
-        idle = self._settings().on_request and not calls
-        self._health.received(skipped=idle or self._worker.offer(Job(image, time.monotonic(), calls)))
+        self._health.received()
+        if self._worker.offer(Job(image, time.monotonic(), self._requests.served_by(image))):
+            self._health.skipped()
 
     def _run(self, job: Job) -> None:
         try:
             self._process(job)
         except Exception as error:  # also out of memory, or a bug: a dead worker would leave a live but mute node
             self._node.get_logger().debug(traceback.format_exc())
-            cause = str(error) if isinstance(error, CdprError) else f"{type(error).__name__}: {error}"
-            self._health.rejected(job.image.header, cause)
-            self._requests.fail(job.calls, cause)
+            self._health.rejected(job.image.header, describe(error))
+            self._requests.fail(job.calls, describe(error))
 
     def _process(self, job: Job) -> None:
         settings, header = self._settings(), job.image.header  # the capture time, so that TF look-ups stay right
         calls = [call for call in job.calls if not call.answer.done()]
+        if settings.on_request and not calls:
+            self._health.skipped()
+            return
         # An answer to a call must owe nothing to frames from before it.
         if calls or not settings.steady or settings != self._last_settings or stamp_ns(job.image) < self._last_stamp_ns:
             self._steadier.reset()

@@ -8,6 +8,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -29,7 +30,7 @@ class Player(Node):
         self._loop = self.declare_parameter(
             "loop", False, ParameterDescriptor(description="Play it over and over.")
         ).value
-        self._bag = Bag(Path(path).expanduser(), _TYPES)
+        self._bag = Bag(Path(path).expanduser(), [name for name in _TYPES if find_spec(name.partition("/")[0])])
         self._outputs = {
             topic: self.create_publisher(_message_class(kind), topic, _qos(topic))
             for topic, kind in self._bag.topics.items()

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 
 from cdpr_ros.errors import AnchorError
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
@@ -85,6 +88,26 @@ def test_the_floor_beside_the_table_is_not_taken_for_it():
     assert np.abs(anchored.depth_m.numpy() - depth_m).max() < 1e-3
 
 
+@pytest.mark.parametrize("scene", [SCENE, SQUARE_ON])
+@pytest.mark.parametrize("box", [np.s_[20:100, 30:130], np.s_[10:110, 15:145], np.s_[:90, 35:125]])
+def test_the_top_of_a_large_box_is_not_taken_for_the_table(scene, box):
+    depth_m = scene.table_m.copy()
+    depth_m[box] *= 1 - 0.1 / scene.plane[3]
+    flat = replace(scene.prediction(depth_m), transparency=torch.zeros(CAMERA.size))
+    flat.normals[:] = tensor(scene.plane[:3])[:, None, None]
+    assert np.abs(by_plane(scene, flat).depth_m.numpy() - depth_m).max() < 1e-3
+
+
+def test_a_plane_that_is_ten_degrees_off_shows_in_the_residual():
+    assert anchor_to_plane(SCENE.prediction(SCENE.depth_m), BallOnTable(30).plane, CAMERA).fit.residual_m > 0.01
+
+
+def test_a_fit_that_would_put_objects_behind_the_camera_is_refused():
+    exaggerated = SCENE.table_m + 6 * (SCENE.depth_m - SCENE.table_m)
+    with pytest.raises(AnchorError, match="behind the camera"):
+        by_plane(SCENE, SCENE.prediction(exaggerated - exaggerated.min(), shift=None))
+
+
 def test_a_plane_may_have_any_scale_and_sign():
     assert worst_mm(anchor_to_plane(SCENE.prediction(SCENE.depth_m), -3 * np.array(SCENE.plane), CAMERA)) < 0.1
 
@@ -109,6 +132,7 @@ def test_a_wrong_plane_is_refused(plane, cause):
     [
         (SCENE.table_m * 1000, "unit"),
         (SCENE.table_m / 1000, "unit"),
+        (SCENE.table_m * 10, "unit"),
         (SCENE.table_m * np.nan, "only 0%"),
         (np.random.default_rng(0).uniform(0.3, 2, CAMERA.size), "agrees"),
         (SCENE.table_m[::-1].copy(), "another way"),

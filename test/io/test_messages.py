@@ -58,6 +58,20 @@ def test_an_uncalibrated_camera_is_refused(value):
         camera_from_info(CameraInfo(width=64, height=48, k=np.full(9, value), p=np.full(12, value)))
 
 
+def test_a_calibration_made_at_half_the_size_is_refused():
+    info = info_message(CAMERA.resized(1024, 1224))
+    info.width, info.height = 2448, 2048
+    with pytest.raises(InputError, match="another size"):
+        camera_from_info(info)
+
+
+def test_stereo_depth_is_described_by_its_projection():
+    info = info_message(CAMERA)
+    info.k[[0, 4]], info.distortion_model, info.d = 2300, "plumb_bob", [-0.2, 0.0, 0.0, 0.0, 0.0]
+    assert camera_from_info(info, of_depth=True) == CAMERA
+    assert camera_from_info(info).fx == 2300
+
+
 def test_a_region_of_interest_moves_the_centre_and_the_mosaic():
     info = info_message(CAMERA)
     info.roi = RegionOfInterest(x_offset=101, y_offset=40, width=12, height=8)

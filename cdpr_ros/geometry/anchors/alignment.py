@@ -14,7 +14,7 @@ from cdpr_ros.geometry.robust import densest, fit_scale_and_shift, fit_trend, qu
 from cdpr_ros.geometry.surfaces import dilate
 from cdpr_ros.prediction import Prediction
 
-_PLAUSIBLE_DEPTH_M = (0.05, 20.0)
+_PLAUSIBLE_DEPTH_M = (0.05, 5.0)
 _MIN_COVERAGE = 0.03  # of the image
 _MIN_INLIER_SHARE = 0.3
 _SEARCH_RADIUS = 0.05  # of the depth
@@ -33,6 +33,7 @@ class Anchored:
     depth_m: Tensor  # (H, W)
     expected_error_m: Tensor  # (H, W)
     fit: AnchorFit
+    measured: Tensor | None = None  # (H, W), true where the depth is a depth camera's own reading
 
 
 def clear_of_glass(prediction: Prediction) -> Tensor:
@@ -53,14 +54,14 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
     rays = camera.rays(reference_m.device)
     relative, reference, sampled_rays = subsample(usable, prediction.relative_depth, reference_m, rays)
     if not _PLAUSIBLE_DEPTH_M[0] <= reference.median() <= _PLAUSIBLE_DEPTH_M[1]:
-        raise AnchorError(f"it puts the scene {reference.median():.3g} m away; check its unit")
+        raise AnchorError(f"it puts the scene {reference.median():.3g} m away, outside 0.05 to 5 m; check its unit")
 
     shift = _shift(prediction, relative, reference)
-    log_ratio = (reference / (relative + shift).clamp(min=1e-3)).log()
+    log_ratio = (reference / (relative + shift)).log()
     start = densest(log_ratio, centrality(sampled_rays, camera), _SEARCH_RADIUS)
     trend, radius = fit_trend(log_ratio, sampled_rays, start, _SEARCH_RADIUS)
 
-    unscaled = (prediction.relative_depth + shift).clamp(min=1e-3)
+    unscaled = prediction.relative_depth + shift
     log_ratio = (reference_m / unscaled).log().where(usable, 0)
     misfit = (log_ratio - torch.tensordot(trend.to(rays.device), quadratic_terms(rays), 1)).abs()
     inliers = usable & (misfit <= radius)
@@ -72,8 +73,10 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
         raise AnchorError("it slopes another way than the scene does; check its frame and orientation")
 
     depth_m = unscaled * fill_smoothly(log_ratio, inliers * (1 - (misfit / radius).square()).square()).exp()
-    residual_m = float(subsample(inliers, misfit * depth_m)[0].median())
-    expected_error_m = ((prediction.uncertainty * depth_m).square() + residual_m**2).sqrt()
+    [misfit_m, distance_m] = subsample(inliers, misfit * depth_m, depth_m)
+    expected_error_m = ((prediction.uncertainty * depth_m).square() + float(misfit_m.median()) ** 2).sqrt()
+    # Reported before the bending, so that a plane or pose that is a few degrees off shows in it.
+    residual_m = float(((agreeing - agreeing.median()).abs() * distance_m).median())
     return Anchored(depth_m, expected_error_m, AnchorFit(kind, residual_m, share))
 
 
@@ -81,7 +84,7 @@ def _shift(prediction: Prediction, relative: Tensor, reference: Tensor) -> float
     if prediction.shift is not None and not prediction.shift_is_guess:
         return prediction.shift
     try:
-        scale, offset = fit_scale_and_shift(relative, reference)
+        scale, offset = fit_scale_and_shift(relative, reference, float(prediction.relative_depth.min()))
     except AnchorError:
         if prediction.shift is None:
             raise

@@ -29,4 +29,4 @@ def anchor_to_depth(prediction: Prediction, sensor_m: Tensor, camera: Camera) ->
 
     doubt_m = prediction.transparency * (model.expected_error_m + (depth_m - model.depth_m).abs())
     sensor_error_m = _SENSOR_ERROR_AT_1_M * depth_m.square() + doubt_m
-    return Anchored(depth_m, torch.where(from_sensor, sensor_error_m, model.expected_error_m), model.fit)
+    return Anchored(depth_m, torch.where(from_sensor, sensor_error_m, model.expected_error_m), model.fit, from_sensor)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from torch.nn import functional
 
@@ -14,6 +15,7 @@ from cdpr_ros.geometry.robust import subsample
 from cdpr_ros.prediction import Prediction
 
 _NEARLY_PARALLEL = math.cos(math.radians(10))
+_TILT_ERROR_RAD = math.radians(3)
 
 
 def anchor_to_distance(prediction: Prediction, distance_m: float, camera: Camera) -> Anchored:
@@ -27,4 +29,6 @@ def anchor_to_distance(prediction: Prediction, distance_m: float, camera: Camera
     for _ in range(3):
         normal = functional.normalize(normals[:, normal @ normals > _NEARLY_PARALLEL].median(1).values, dim=0)
     a, b, c = normal.tolist()
-    return anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance")
+    anchored = anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance")
+    off_axis_m = rays[0].hypot(rays[1]) * anchored.depth_m
+    return replace(anchored, expected_error_m=anchored.expected_error_m.hypot(_TILT_ERROR_RAD * off_axis_m))

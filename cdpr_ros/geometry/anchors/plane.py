@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError
@@ -14,6 +15,8 @@ from cdpr_ros.prediction import Prediction
 
 _MAX_TILT_DEG = 20
 _MIN_TABLE_SHARE = 0.08  # of the image
+_STEP_M = 0.02
+_TALLEST_BOX_M = 0.35  # a longer drop is the floor
 
 
 def anchor_to_plane(prediction: Prediction, plane: Sequence[float], camera: Camera, kind: str = "plane") -> Anchored:
@@ -31,4 +34,14 @@ def anchor_to_plane(prediction: Prediction, plane: Sequence[float], camera: Came
             f"only {share:.0%} of the image is parallel to it; check that the table is in view "
             "and that the plane is in the optical frame (x right, y down, z forward)"
         )
-    return align(kind, prediction, plane_m, table, camera)
+    anchored = align(kind, prediction, plane_m, table, camera)
+
+    height_m = plane[3] / length * (1 - anchored.depth_m / plane_m)
+    level, lower = table & (height_m.abs() < _STEP_M), table & (height_m < -_STEP_M) & (height_m > -_TALLEST_BOX_M)
+    return align(kind, prediction, plane_m, lower, camera) if _is_top_of_box(level, lower) else anchored
+
+
+def _is_top_of_box(level: Tensor, lower: Tensor) -> bool:
+    """Whether the surface that was fitted stands on a parallel one, which is larger or surrounds it."""
+    reaches_border = bool(level[[0, -1]].any() | level[:, [0, -1]].any())
+    return bool(lower.sum() > level.sum() * (1 if reaches_border else 0.25))
