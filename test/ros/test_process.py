@@ -43,7 +43,7 @@ def test_a_managed_node_with_a_separate_depth_camera_cycles_and_stops_cleanly(tm
         change("CONFIGURE", "ACTIVATE")
         bench.wait_until_connected()
         bench.inputs["anchor/camera_info"].publish(info_message(demo.camera.resized(*demo.sensor_mm.shape)))
-        bench.outputs(bench.send(raw, depth, depth_frame="realsense"))  # DDS can delay a new reader's first message
+        bench.pause(0.1)
         outputs = bench.outputs(bench.send(raw, depth, depth_frame="realsense"), ["depth", "points"])
         assert np.median(np.abs(pixels_of(outputs["depth"]) - demo.truth_m)) < 0.002
 

@@ -19,6 +19,7 @@ def bench(tmp_path, demo):
         bench.wait_until_connected()
         bench.inputs["camera_info"].publish(info_message(demo.camera))
         bench.inputs["anchor/camera_info"].publish(info_message(demo.camera.resized(*demo.sensor_mm.shape)))
+        bench.pause(0.1)
         yield bench
 
 
@@ -51,8 +52,10 @@ def test_tf_places_the_depth_camera_and_a_moving_table(tf2_ros, bench, demo):
     tilt = {"x": np.sin(np.radians(135) / 2), "w": np.cos(np.radians(135) / 2)}
     for second, factor in ((500, 1.0), (501, 2.0), (20, 1.5), (21, 1.5)):  # time jumps back, as in a looping bag
         moving.sendTransform(link(second, "table", {"z": factor * 0.45 * 2**0.5}, tilt))
+        bench.pause(0.1)
         outputs = bench.outputs(bench.send(raw, second=second))
         if second != 20:  # its transform came before the node knew of the jump
+            assert outputs["status"].has_cloud, outputs["status"].reason
             assert np.median(pixels_of(outputs["depth"]) / demo.truth_m) == pytest.approx(factor, rel=0.01)
 
 

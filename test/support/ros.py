@@ -114,7 +114,7 @@ class Bench:
         if depth:
             depth.header = header(second - depth_age_s, depth_frame)
             self.inputs["anchor/depth"].publish(depth)
-            self.pause(0.1)
+            self.pause(0.1)  # on the default transport, a large message can overwrite the one before it
         image.header = header(second)
         self.inputs["image_raw"].publish(image)
         return second
