@@ -39,6 +39,12 @@ def _doubled(maps: Tensor) -> Tensor:
     return functional.interpolate(maps, scale_factor=2, mode="bilinear")
 
 
+def _angular_size(rays: Tensor) -> Tensor:
+    """(B, 1, 1, 1). The same picture through a longer lens has less relief, which a network is slow to learn."""
+    width, height = (rays[:, :2, -1, -1] - rays[:, :2, 0, 0]).unbind(1)
+    return (width * height).sqrt()[:, None, None, None]
+
+
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -96,7 +102,7 @@ class CompactNetwork(nn.Module):
         with torch.autocast(rgb.device.type, enabled=False):  # half precision would give depth in steps
             log_depth, normals, glass, log_uncertainty = _doubled(self.head(features.float())).split([1, 3, 1, 1], 1)
             normals = functional.normalize(normals - rays, dim=1)
-            return Maps(0.2 * log_depth, normals, 2 * glass - 2, log_uncertainty - 4, gate.float())
+            return Maps(0.25 * _angular_size(rays) * log_depth, normals, 2 * glass - 2, log_uncertainty - 4, gate.float())
 
     def _fuse(self, rgb: Tensor, polarization: Tensor, has_polarization: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         # Most surfaces polarize by a few percent. Stretch that range, and mute the angle where it is only noise.
