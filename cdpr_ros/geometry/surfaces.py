@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -14,16 +16,19 @@ _STEEPEST_SLOPE = 6.0  # depth over sideways distance: a surface seen at about 8
 def normals_from_depth(depth: Tensor, camera: Camera) -> Tensor:
     """Unit normals (3, H, W) that face the camera. The depth's scale does not matter."""
     down, right = torch.gradient(camera.rays(depth.device) * depth, dim=(1, 2))
-    return functional.normalize(torch.linalg.cross(down, right, dim=0), dim=0, eps=1e-20)
+    # Written out: along the first axis, torch's cross and normalize are much slower.
+    normals = torch.stack([down[a] * right[b] - down[b] * right[a] for a, b in ((1, 2), (2, 0), (0, 1))])
+    return normals * normals.square().sum(0).clamp(min=1e-30).rsqrt()
 
 
 def smooth_normals(depth: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
     """Normals (3, H, W) of noisy depth, and where (H, W) they hold: away from edges, gaps and the border."""
-    radius = max(1, max(depth.shape) // 128)
-    smooth = depth[None]
-    for window in ((2 * radius + 1, 1), (1, 2 * radius + 1)):
-        smooth = functional.avg_pool2d(smooth, window, stride=1)
-    smooth = functional.pad(smooth[0], (radius,) * 4, value=torch.nan)
+    radius = min(max(depth.shape) // 128, min(depth.shape) // 4)
+    smooth = depth
+    for axis in (0, 1):
+        length = smooth.shape[axis] - 2 * radius
+        smooth = reduce(torch.add, (smooth.narrow(axis, start, length) for start in range(2 * radius + 1)))
+    smooth = functional.pad(smooth, (radius,) * 4, value=torch.nan)  # a sum will do, since scale does not matter
     normals = normals_from_depth(smooth, camera)
     return normals, normals[2].isfinite() & ~dilate(depth_edges(depth, camera), radius)
 

@@ -18,6 +18,9 @@ from cdpr_ros.polarization.stokes import encode_polarization
 from cdpr_ros.prediction import Prediction
 from cdpr_ros.resampling import Size, scaled, with_longer_side
 
+# The network learns its error on its training scenes. On new ones from the same renderer it is this much larger.
+_UNSEEN_ERROR_GAIN = 1.5
+
 
 class CompactModel:
     def __init__(self, folder: Path, runtime: Runtime, resolution: int = -1) -> None:
@@ -47,7 +50,7 @@ class CompactModel:
             maps = Maps(*((first + second) / 2 for first, second in zip(maps, twin, strict=True)))
         return Prediction(
             relative_depth=(maps.log_depth[0, 0] - maps.log_depth.max()).exp(),
-            uncertainty=maps.log_uncertainty[0, 0].exp(),
+            uncertainty=_UNSEEN_ERROR_GAIN * maps.log_uncertainty[0, 0].exp(),
             normals=maps.normals[0],
             transparency=maps.glass_logit[0, 0].sigmoid(),
             gate=maps.gate[0, 0] if has_polarization else None,

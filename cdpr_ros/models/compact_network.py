@@ -102,7 +102,9 @@ class CompactNetwork(nn.Module):
         with torch.autocast(rgb.device.type, enabled=False):  # half precision would give depth in steps
             log_depth, normals, glass, log_uncertainty = _doubled(self.head(features.float())).split([1, 3, 1, 1], 1)
             normals = functional.normalize(normals - rays, dim=1)
-            return Maps(0.25 * _angular_size(rays) * log_depth, normals, 2 * glass - 2, log_uncertainty - 4, gate.float())
+            return Maps(
+                0.25 * _angular_size(rays) * log_depth, normals, 2 * glass - 2, log_uncertainty - 4, gate.float()
+            )
 
     def _fuse(self, rgb: Tensor, polarization: Tensor, has_polarization: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         # Most surfaces polarize by a few percent. Stretch that range, and mute the angle where it is only noise.

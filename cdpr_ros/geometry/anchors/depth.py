@@ -8,6 +8,7 @@ from torch import Tensor
 from cdpr_ros.camera import Camera
 from cdpr_ros.geometry.anchors.alignment import Anchored, align, clear_of_glass
 from cdpr_ros.geometry.interpolation import fill_smoothly
+from cdpr_ros.geometry.surfaces import dilate
 from cdpr_ros.prediction import Prediction
 
 _SENSOR_ERROR_AT_1_M = 0.0025  # of a common stereo camera; it grows with the square of the distance
@@ -27,6 +28,7 @@ def anchor_to_depth(prediction: Prediction, sensor_m: Tensor, camera: Camera) ->
     from_sensor = measured & (~glass | (sensor_m < filled_m))
     depth_m = torch.where(from_sensor, sensor_m, filled_m)
 
-    doubt_m = prediction.transparency * (model.expected_error_m + (depth_m - model.depth_m).abs())
+    near_glass = dilate(prediction.transparency, 2)  # the mask tends to miss a rim
+    doubt_m = near_glass * (model.expected_error_m + (depth_m - model.depth_m).abs())
     sensor_error_m = _SENSOR_ERROR_AT_1_M * depth_m.square() + doubt_m
     return Anchored(depth_m, torch.where(from_sensor, sensor_error_m, model.expected_error_m), model.fit, from_sensor)
