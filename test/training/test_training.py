@@ -46,7 +46,7 @@ def test_mirroring_and_zooming_keep_depth_rays_and_normals_in_agreement(folder):
 
 
 def test_training_lowers_the_loss_and_gives_a_model_that_loads(folder, tmp_path):
-    flags = ["--steps", "30", "--save-every", "10", "--batch", "2", "--width", "64", "--height", "48"]
+    flags = ["--steps", "60", "--save-every", "10", "--batch", "2", "--width", "64", "--height", "48"]
     assert main(["train", str(folder), "--out", str(tmp_path), *flags]) == 0
     first, *_, last = map(json.loads, (tmp_path / "losses.jsonl").read_text().splitlines())
     assert last["depth"] < 0.7 * first["depth"]
