@@ -45,7 +45,7 @@ def _is_calibrated(matrix: np.ndarray) -> bool:
 
 def read_camera(path: Path) -> Camera:
     try:
-        fields = yaml.safe_load(path.read_bytes())
+        fields = yaml.safe_load(path.read_bytes()) or {}
         return camera_from_fields(
             int(fields["image_width"]),
             int(fields["image_height"]),

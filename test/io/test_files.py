@@ -53,7 +53,7 @@ def test_what_is_not_a_mosaic_is_refused(tmp_path, name, pixels, cause):
         ("raw.png", lambda old: b"", "not a PNG"),
         ("sensor_depth.png", lambda old: cv2.imencode(".png", RAW)[1].tobytes(), "16-bit"),
         ("camera_info.yaml", lambda old: old.replace(b"camera_matrix", b"matrix"), "no 'camera_matrix'"),
-        ("camera_info.yaml", lambda old: b"", "not a ROS calibration"),
+        ("camera_info.yaml", lambda old: b"", "no 'image_width'"),
         ("camera_info.yaml", lambda old: old.replace(b"1024", b"2048"), "2048 x 768 pixels, but the image is 1024"),
     ],
 )
