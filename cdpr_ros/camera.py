@@ -33,6 +33,10 @@ class Camera:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
     @property
+    def projection(self) -> np.ndarray:
+        return self.matrix @ np.eye(3, 4)
+
+    @property
     def size(self) -> tuple[int, int]:
         """(height, width), as tensors are shaped."""
         return self.height, self.width

@@ -107,7 +107,7 @@ class Estimate:
         if self.reason or not (self._anchored and self.camera):
             return None
         depth_m, stride = self._anchored.depth_m, self._settings.cloud_stride
-        depth_m = depth_m.where(self._wanted & ~depth_edges(depth_m, self.camera), torch.nan)
+        depth_m = depth_m.where(self._wanted & ~self._edges, torch.nan)
         return organised_cloud(depth_m, self._normals, self._rgb8, self._confidence, self.camera)[::stride, ::stride]
 
     @cached_property
@@ -117,12 +117,18 @@ class Estimate:
         return in_range & (self._confidence >= self._settings.min_confidence)
 
     @cached_property
+    def _edges(self) -> Tensor:
+        assert self._anchored
+        assert self.camera
+        return depth_edges(self._anchored.depth_m, self.camera)
+
+    @cached_property
     def _normals(self) -> Tensor:
         """From the published depth where that is a reading or the diffusion model's; else the model's own."""
         anchored, predicted = self._anchored, self._prediction
         if not (anchored and self.camera) or (anchored.measured is None and not predicted.shift_is_guess):
             return predicted.normals
-        normals, valid = smooth_normals(anchored.depth_m, self.camera)
+        normals, valid = smooth_normals(anchored.depth_m, self._edges, self.camera)
         if anchored.measured is not None and not predicted.shift_is_guess:
             valid &= anchored.measured
         return normals.where(valid, predicted.normals)

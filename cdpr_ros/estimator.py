@@ -103,7 +103,7 @@ def _output_size(frame_size: Size, setting: str) -> Size:
     longer = max(frame_size)
     if setting == "auto":
         return scaled(frame_size, 1 / math.ceil(longer / _AUTO_OUTPUT_SIDE))
-    return frame_size if setting == "full" else scaled(frame_size, min(1, int(setting) / longer))
+    return frame_size if setting == "full" else with_longer_side(frame_size, min(int(setting), longer))
 
 
 def _typical_camera(size: Size) -> Camera:

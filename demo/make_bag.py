@@ -11,6 +11,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.io.calibration import read_camera
+from cdpr_ros.io.frames import read_depth_m
 from cdpr_ros.io.images import read_image
 from cdpr_ros.training.recipes import RenderRecipe
 from cdpr_ros.training.rendering.folders import render_folder
@@ -33,7 +34,7 @@ def image(header: Any, pixels: np.ndarray, encoding: str) -> Any:
 
 
 def info(header: Any, camera: Camera) -> Any:
-    matrices = (np.zeros(5), camera.matrix.ravel(), np.eye(3).ravel(), (camera.matrix @ np.eye(3, 4)).ravel())
+    matrices = (np.zeros(5), camera.matrix.ravel(), np.eye(3).ravel(), camera.projection.ravel())
     whole_frame = message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     return message("sensor_msgs/CameraInfo", header, *camera.size, "plumb_bob", *matrices, 0, 0, whole_frame)
 
@@ -46,7 +47,7 @@ def messages(folder: Path, second: int) -> dict[str, Any]:
         "/anchor/camera_info": info(header, camera.resized(*depth_mm.shape)),
         "/anchor/depth": image(header, depth_mm, "16UC1"),
         "/image_raw": image(header, read_image(folder / "raw.png"), "bayer_rggb8"),
-        "/truth/depth": image(header, read_image(folder / "depth.png").astype(np.float32) / 1e4, "32FC1"),
+        "/truth/depth": image(header, read_depth_m(folder / "depth.png", units_per_metre=10_000), "32FC1"),
         "/truth/material": image(header, read_image(folder / "material.png"), "mono8"),
     }
 

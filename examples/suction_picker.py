@@ -25,6 +25,5 @@ def pick(
     row, column = np.unravel_index(score.argmax(), score.shape)
     if score[row, column] <= 0:
         return None
-    return depth_m[row, column] * np.linalg.solve(k, [column, row, 1]), mean_normals[row, column] / smoothness[
-        row, column
-    ]
+    point = depth_m[row, column] * np.linalg.solve(k, [column, row, 1])
+    return point, mean_normals[row, column] / smoothness[row, column]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -23,7 +23,7 @@ class Rectification:
         """Rectify (C, h, w) maps of any size."""
         return functional.grid_sample(maps[None], self.grid[None], padding_mode="border", align_corners=False)[0]
 
-    @property
+    @cached_property
     def seen(self) -> Tensor:
         """(H, W), false at the borders that the lens did not see."""
         return self.grid.abs().amax(-1) <= 1

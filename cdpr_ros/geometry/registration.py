@@ -36,9 +36,7 @@ def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.
             f"the {width} x {height} depth image cannot cover the same view as the {lens.width} x {lens.height} "
             "frame; give the depth camera's own calibration"
         )
-    if lens.distortion or reading.pose is not None:
-        return _reproject(depth_m, lens.resized(height, width), reading.pose, target)
-    return resize_nearest(depth_m, target.size)
+    return _reproject(depth_m, lens.resized(height, width), reading.pose, target)
 
 
 def _reproject(depth_m: Tensor, source: Camera, pose: np.ndarray | None, target: Camera) -> Tensor:

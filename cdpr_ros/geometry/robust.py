@@ -72,5 +72,5 @@ def fit_trend(values: Tensor, rays: Tensor, start: float, start_radius: float) -
 
 def _least_squares(design: Tensor, target: Tensor, rows: Tensor, ridge: float) -> Tensor:
     design, target = design[rows].double(), target[rows].double()
-    fit: Tensor = torch.linalg.solve(design.T @ design + ridge * torch.eye(design.shape[1]), design.T @ target)
+    fit = torch.linalg.solve(design.T @ design + ridge * torch.eye(design.shape[1]), design.T @ target)
     return fit.float()

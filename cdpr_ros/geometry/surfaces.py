@@ -21,8 +21,8 @@ def normals_from_depth(depth: Tensor, camera: Camera) -> Tensor:
     return normals * normals.square().sum(0).clamp(min=1e-30).rsqrt()
 
 
-def smooth_normals(depth: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
-    """Normals (3, H, W) of noisy depth, and where (H, W) they hold: away from edges, gaps and the border."""
+def smooth_normals(depth: Tensor, edges: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+    """Normals (3, H, W) of noisy depth, and where (H, W) they hold: away from `edges`, gaps and the border."""
     radius = min(max(depth.shape) // 128, min(depth.shape) // 4)
     smooth = depth
     for axis in (0, 1):
@@ -30,7 +30,7 @@ def smooth_normals(depth: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
         smooth = reduce(torch.add, (smooth.narrow(axis, start, length) for start in range(2 * radius + 1)))
     smooth = functional.pad(smooth, (radius,) * 4, value=torch.nan)  # a sum will do, since scale does not matter
     normals = normals_from_depth(smooth, camera)
-    return normals, normals[2].isfinite() & ~dilate(depth_edges(depth, camera), radius)
+    return normals, normals[2].isfinite() & ~dilate(edges, radius)
 
 
 def depth_edges(depth: Tensor, camera: Camera) -> Tensor:

@@ -73,15 +73,15 @@ def write_camera(path: Path, camera: Camera) -> None:
         "image_height": camera.height,
         "camera_name": "polarization",
         "camera_matrix": matrix(camera.matrix),
-        "distortion_model": distortion_model(camera),
+        "distortion_model": _distortion_model(camera),
         "distortion_coefficients": matrix(np.array([camera.distortion or [0.0] * 5])),
         "rectification_matrix": matrix(np.eye(3)),
-        "projection_matrix": matrix(camera.matrix @ np.eye(3, 4)),
+        "projection_matrix": matrix(camera.projection),
     }
     path.write_text(yaml.safe_dump(fields, sort_keys=False, default_flow_style=None))
 
 
-def distortion_model(camera: Camera) -> str:
+def _distortion_model(camera: Camera) -> str:
     if camera.fisheye:
         return "equidistant"
     return "rational_polynomial" if len(camera.distortion) > 5 else "plumb_bob"

@@ -39,8 +39,8 @@ class CdprModel:
         # The companion's depth has no shift, so it lends one to views whose anchor cannot fix it.
         shift = None
         with suppress(AnchorError):
-            pairs = subsample(depth.isfinite(), depth, companion.relative_depth)
-            scale, offset = fit_scale_and_shift(pairs[0], pairs[1], lowest=0)
+            own, lent = subsample(depth.isfinite(), depth, companion.relative_depth)
+            scale, offset = fit_scale_and_shift(own, lent, lowest=0)
             shift = offset / scale
         # Training clipped depth to a scene's 2% and 98% quantiles: a value at either end is only a bound.
         clipped = (depth < 0.005) | (depth > 0.995)

@@ -52,7 +52,7 @@ class Residual(nn.Module):
         nn.init.constant_(self.layers.get_parameter("2.1.weight"), 0.2)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return torch.add(maps, self.layers(maps))
+        return maps + self.layers(maps)
 
 
 class Stem(nn.Module):

@@ -49,8 +49,7 @@ class DiffusionSampler:
 
     def _encode(self, images: Tensor) -> Tensor:
         vae = self._parts.vae
-        latents: Tensor = vae.encode(self._runtime.feed(images)).latent_dist.mean * vae.config.scaling_factor
-        return latents
+        return vae.encode(self._runtime.feed(images)).latent_dist.mean * vae.config.scaling_factor
 
     def _denoise(self, condition: Tensor, latent: Tensor) -> Tensor:
         scheduler = self._parts.scheduler
@@ -62,7 +61,7 @@ class DiffusionSampler:
 
     def _decode(self, latent: Tensor) -> Tensor:
         vae = self._parts.vae
-        decoded: Tensor = vae.decode(self._runtime.feed(latent / vae.config.scaling_factor)).sample
+        decoded = vae.decode(self._runtime.feed(latent / vae.config.scaling_factor)).sample
         return (decoded.mean(1).clamp(-1, 1) + 1) / 2
 
 

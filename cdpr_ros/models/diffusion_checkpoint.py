@@ -56,5 +56,4 @@ def _load_whole(kind: Any, folder: Path) -> Any:
 def _encode_empty_prompt(folder: Path) -> Tensor:
     """It never changes, so the text encoder need not stay in memory."""
     tokens = CLIPTokenizer.from_pretrained(folder / "tokenizer")("", return_tensors="pt").input_ids
-    embedding: Tensor = _load_whole(CLIPTextModel, folder / "text_encoder").float()(tokens)[0]
-    return embedding
+    return _load_whole(CLIPTextModel, folder / "text_encoder").float()(tokens)[0]

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_ANGLES_DEG = np.array([[90, 45], [135, 0]])
+ANGLES_DEG = np.array([[90, 45], [135, 0]])
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _kernel(pattern: Pattern, step: int, device: torch.device) -> Tensor:
     block = max(pattern.period, step)
     position = np.arange(-block, 2 * block)
     rows, columns = np.meshgrid(position + pattern.offset[1], position + pattern.offset[0], indexing="ij")
-    angle = _ANGLES_DEG[rows % 2, columns % 2]
+    angle = ANGLES_DEG[rows % 2, columns % 2]
     colour = np.array(list(pattern.bayer or "gggg")).reshape(2, 2)[rows // 2 % 2, columns // 2 % 2]
     sites = np.array(
         [[(colour == c) & (angle == a) for a in (0, 45, 90, 135)] for c in ("rgb" if pattern.bayer else "g")]

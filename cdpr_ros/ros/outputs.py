@@ -53,7 +53,7 @@ def info_message(camera: Camera, header: Header) -> CameraInfo:
         d=[0.0] * 5,
         k=camera.matrix.ravel(),
         r=np.eye(3).ravel(),
-        p=(camera.matrix @ np.eye(3, 4)).ravel(),
+        p=camera.projection.ravel(),
     )
 
 

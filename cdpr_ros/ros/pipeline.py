@@ -78,12 +78,13 @@ class Pipeline:
             self._health.skipped()
             return
         # An answer to a call must owe nothing to frames from before it.
-        if calls or not settings.steady or settings != self._last_settings or stamp_ns(job.image) < self._last_stamp_ns:
+        if calls or settings != self._last_settings or stamp_ns(job.image) < self._last_stamp_ns:
             self._steadier.reset()
         self._last_stamp_ns, self._last_settings = stamp_ns(job.image), settings
 
         frame, faults = self._inputs.frame(job.image, settings)
-        estimate = self._estimator.estimate(frame, self._steadier, any(call.high_quality for call in calls))
+        steadier = self._steadier if settings.steady else None
+        estimate = self._estimator.estimate(frame, steadier, any(call.high_quality for call in calls))
         reason = "; ".join([*faults, estimate.reason]) if estimate.reason else ""
         self._requests.answer(calls, estimate, header, reason, settings)
         self._outputs.publish(estimate, header, settings)

@@ -59,8 +59,7 @@ class Player(Node):
 
 def _message_class(name: str) -> type:
     package, _, kind = name.split("/")
-    message_class: type = getattr(import_module(f"{package}.msg"), kind)
-    return message_class
+    return getattr(import_module(f"{package}.msg"), kind)
 
 
 def _qos(topic: str) -> QoSProfile:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
 import numpy as np
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.time import Time
 from std_msgs.msg import Header
@@ -18,7 +18,7 @@ try:
 except ModuleNotFoundError:  # the ROS wheels lack it, and only some set-ups need it
     tf2_ros = None
 
-_WAIT_S = 0.1
+_WAIT = Duration(seconds=0.1)
 
 
 class Transforms:
@@ -40,12 +40,8 @@ class Transforms:
         if when.nanoseconds < self._latest_ns:  # a bag has looped, and TF would refuse its data as old
             buffer.clear()
         self._latest_ns = when.nanoseconds
-        query = seen_from.frame_id, frame_id, when
-        deadline = time.monotonic() + _WAIT_S
-        while not buffer.can_transform(*query) and time.monotonic() < deadline:
-            time.sleep(0.005)
         try:
-            transform = buffer.lookup_transform(*query).transform
+            transform = buffer.lookup_transform(seen_from.frame_id, frame_id, when, _WAIT).transform
         except tf2_ros.TransformException as error:
             raise InputError(f"TF: {error}") from None
         position, turn = transform.translation, transform.rotation

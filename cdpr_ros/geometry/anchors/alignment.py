@@ -68,12 +68,11 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
     share = float(inliers.float().mean()) / coverage
     if share < _MIN_INLIER_SHARE:
         raise AnchorError(f"only {share:.0%} of it agrees with what the camera sees")
-    [agreeing] = subsample(inliers, log_ratio)
-    if agreeing.quantile(0.9) - agreeing.quantile(0.1) > _MAX_BEND:
-        raise AnchorError("it slopes another way than the scene does; check its frame and orientation")
 
     depth_m = unscaled * fill_smoothly(log_ratio, inliers * (1 - (misfit / radius).square()).square()).exp()
-    [misfit_m, distance_m] = subsample(inliers, misfit * depth_m, depth_m)
+    agreeing, misfit_m, distance_m = subsample(inliers, log_ratio, misfit * depth_m, depth_m)
+    if agreeing.quantile(0.9) - agreeing.quantile(0.1) > _MAX_BEND:
+        raise AnchorError("it slopes another way than the scene does; check its frame and orientation")
     expected_error_m = ((prediction.uncertainty * depth_m).square() + float(misfit_m.median()) ** 2).sqrt()
     # Reported before the bending, so that a plane or pose that is a few degrees off shows in it.
     residual_m = float(((agreeing - agreeing.median()).abs() * distance_m).median())

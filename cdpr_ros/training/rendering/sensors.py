@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from cdpr_ros.polarization.mosaic import ANGLES_DEG
 from cdpr_ros.training.rendering.tracer import Surfaces
 
-_ANGLES_RAD = np.radians([[90, 45], [135, 0]])
+_ANGLES_RAD = np.radians(ANGLES_DEG)
 _COLOURS = ((0, 1), (1, 2))
 _FULL_WELL_ELECTRONS = 10_000
 
