@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
@@ -14,13 +15,17 @@ from cdpr_ros.io.calibration import read_camera
 from cdpr_ros.io.frames import read_depth_m
 from cdpr_ros.io.images import read_image
 from cdpr_ros.training.recipes import RenderRecipe
-from cdpr_ros.training.rendering.folders import render_folder
-from cdpr_ros.training.rendering.layout import View, random_scene
-from cdpr_ros.training.rendering.stage import Stage
+from cdpr_ros.training.rendering.assets import Assets
+from cdpr_ros.training.rendering.folders import write_folder
+from cdpr_ros.training.rendering.frames import render_frame
+from cdpr_ros.training.rendering.layout import random_scene
+from cdpr_ros.training.rendering.scene import View
+from cdpr_ros.training.rendering.stage import build_stage
+from cdpr_ros.training.rendering.tracer import Tracer
 
 BAG = Path(__file__).with_name("glassware")
 SCENE_SEED = [7, 9]  # not among the training scenes
-RECIPE = RenderRecipe(width=512, height=384, samples=128, raw_scale=2)
+RECIPE = RenderRecipe(width=512, height=384, samples=128, raw_scale=2, sensor="imx250myr")
 STORE = get_typestore(Stores.ROS2_JAZZY)
 
 
@@ -54,7 +59,7 @@ def messages(folder: Path, second: int) -> dict[str, Any]:
 
 def main() -> None:
     rng = np.random.default_rng(SCENE_SEED)
-    stage = Stage(random_scene(rng))
+    tracer = Tracer(build_stage(random_scene(rng, Assets())), torch.device("cpu"))
     shutil.rmtree(BAG, ignore_errors=True)
     writer = Writer(BAG, version=8, storage_plugin=StoragePlugin.MCAP)
     writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
@@ -62,9 +67,8 @@ def main() -> None:
         connections: dict[str, Any] = {}
         for second, x in enumerate((-0.12, 0.0, 0.12), 1):
             folder = Path(scratch, str(second))
-            render_folder(
-                folder, stage, View.looking_at(np.array([x, -0.42, 0.45]), np.array([0, 0, 0.03]), 50), RECIPE, rng
-            )
+            view = View.looking_at(np.array([x, -0.42, 0.45]), np.array([0, 0, 0.03]), 50)
+            write_folder(folder, render_frame(tracer, view, RECIPE, rng), rng)
             for topic, content in messages(folder, second).items():
                 kind = content.__msgtype__
                 if topic not in connections:

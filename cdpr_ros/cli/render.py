@@ -11,13 +11,16 @@ from cdpr_ros.training.recipes import RenderRecipe
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets one folder for each frame.")
+    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N. auto is CUDA where there is one.")
+    parser.add_argument("--workers", type=int, default=0, help="Processes that build scenes. A GPU needs several.")
     add_flags(parser, RenderRecipe)
 
 
 def run(arguments: Namespace) -> int:
     recipe = read_flags(arguments, RenderRecipe)
 
+    from cdpr_ros.models.runtime import Runtime
     from cdpr_ros.training.rendering.folders import render_folders
 
-    render_folders(arguments.out, recipe)
+    render_folders(arguments.out, recipe, Runtime.choose(arguments.device, "float32").device, arguments.workers)
     return 0

@@ -1,13 +1,13 @@
-"""Random household shapes as triangle meshes: metres, z up, standing on z = 0."""
+"""Triangle meshes of simple shapes: metres, z up, standing on z = 0."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
-from numpy.random import Generator
 
-_SEGMENTS = 40
+_BEVEL_M = 0.0015
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,25 @@ class Mesh:
     def moved(self, x: float, y: float, z: float) -> Mesh:
         return replace(self, vertices=self.vertices + np.array([x, y, z]))
 
-    def rotated(self, rotation: np.ndarray) -> Mesh:
-        return replace(self, vertices=self.vertices @ rotation.T)
+    def transformed(self, matrix: np.ndarray) -> Mesh:
+        return replace(self, vertices=self.vertices @ matrix.T)
+
+    def widened(self, factor: np.ndarray) -> Mesh:
+        """Each vertex moved away from the z axis by its own factor."""
+        return replace(self, vertices=self.vertices * np.column_stack([factor, factor, np.ones_like(factor)]))
+
+    def vertex_normals(self) -> np.ndarray:
+        """Weighted by angle and area, so that a narrow bevel does not bend the wall beside it."""
+        corners = self.vertices[self.faces]
+        onward, back = np.roll(corners, -1, 1) - corners, np.roll(corners, 1, 1) - corners
+        area = np.cross(onward[:, 0], back[:, 0])
+        angles = np.arctan2(np.linalg.norm(area, axis=1)[:, None], np.einsum("fcx,fcx->fc", onward, back))
+        sums = [np.bincount(self.faces.ravel(), (angles * part[:, None]).ravel(), len(self.uv)) for part in area.T]
+        return np.column_stack(sums) / np.linalg.norm(sums, axis=0).clip(1e-30)[:, None]
+
+
+def rotation(x: float = 0, y: float = 0, z: float = 0) -> np.ndarray:
+    return np.asarray(cv2.Rodrigues(np.array([x, y, z], float))[0])
 
 
 def box(size_x: float, size_y: float, size_z: float) -> Mesh:
@@ -36,58 +53,57 @@ def box(size_x: float, size_y: float, size_z: float) -> Mesh:
     return Mesh(vertices, faces, np.tile((square + 1) / 2, (6, 1)))
 
 
-def lathe(profile: np.ndarray) -> Mesh:
+def lathe(profile: np.ndarray, segments: int = 40) -> Mesh:
     """Turn (radius, height) points, running from the bottom up the outside, around the z axis."""
-    profile = _bevelled(profile)
-    turn = np.linspace(0, 1, _SEGMENTS + 1)
+    profile, angle = _bevelled(profile), np.arange(segments) * 2 * np.pi / segments
     radius, height = np.maximum(profile[:, :1], 1e-5), profile[:, 1:]
-    x, y = radius * np.cos(2 * np.pi * turn), radius * np.sin(2 * np.pi * turn)
-    vertices = np.stack(np.broadcast_arrays(x, y, height), axis=-1)
-    uv = np.stack(np.broadcast_arrays(turn, height / height.max()), axis=-1)
-    index = np.arange(x.size).reshape(x.shape)
-    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
+    return _skin(np.stack(np.broadcast_arrays(radius * np.cos(angle), radius * np.sin(angle), height), axis=-1))
+
+
+def tube(path: np.ndarray, radius: float) -> Mesh:
+    """A round rod along (x, z) points."""
+    along, angle = _directions(path), np.arange(10) * np.pi / 5
+    radii = np.pad(np.full(len(path) - 2, radius), 1, constant_values=1e-5)[:, None]
+    x, z = (path[:, [axis]] + sign * along[:, [1 - axis]] * radii * np.cos(angle) for axis, sign in ((0, 1), (1, -1)))
+    return _skin(np.stack([x, radii * np.sin(angle), z], axis=-1))
+
+
+def _skin(rings: np.ndarray) -> Mesh:
+    """The surface over closed rings of points (rings, points, 3)."""
+    index = np.arange(rings[..., 0].size).reshape(rings.shape[:2])
+    following = np.roll(index, -1, axis=1)
+    a, b, c, d = index[:-1], following[:-1], following[1:], index[1:]
     faces = np.concatenate([np.stack([a, b, c], -1), np.stack([a, c, d], -1)])
-    return Mesh(vertices.reshape(-1, 3), faces.reshape(-1, 3), uv.reshape(-1, 2))
+    length = np.linalg.norm(np.diff(rings[:, 0], axis=0, prepend=rings[:1, 0]), axis=1).cumsum()
+    around = np.abs(np.linspace(-1, 1, rings.shape[1], endpoint=False))
+    uv = np.stack(np.broadcast_arrays(around, 1.5 * length[:, None] / length[-1]), axis=-1)
+    return Mesh(rings.reshape(-1, 3), faces.reshape(-1, 3), uv.reshape(-1, 2))
 
 
-def _bevelled(profile: np.ndarray, bevel_m: float = 0.0015) -> np.ndarray:
-    """Add points beside each corner, or smooth shading would bend whole straight walls."""
-    start, step = profile[:-1], np.diff(profile, axis=0)
-    share = np.minimum(bevel_m / np.linalg.norm(step, axis=1, keepdims=True), 0.25)
-    points = np.stack([start + share * step, start + 2 * share * step * 0.99, start + (1 - share) * step], axis=1)
-    return np.concatenate([profile[:1], points.reshape(-1, 2), profile[-1:]])
+def _directions(path: np.ndarray) -> np.ndarray:
+    along = np.gradient(path, axis=0)
+    return along / np.linalg.norm(along, axis=1, keepdims=True)
 
 
-def vessel_outline(rng: Generator) -> np.ndarray:
-    """The outer wall of a tumbler, jar, bottle, flask, bowl or vase, as (radius, height) points."""
-    u = rng.uniform
-    kind = rng.choice(["tumbler", "jar", "bottle", "flask", "bowl", "vase"], p=[0.23, 0.2, 0.22, 0.12, 0.15, 0.08])
-    level = np.linspace(0, 1, 15)
-    if kind == "tumbler":
-        radius, height = u(0.025, 0.055), u(0.06, 0.16)
-        width = np.interp(level, [0, 1], [u(0.6, 1), 1])
-    elif kind == "jar":
-        radius, height, neck = u(0.03, 0.065), u(0.07, 0.17), u(0.65, 0.92)
-        width = np.interp(level, [0, 0.08, u(0.6, 0.8), 0.92, 1], [u(0.8, 1), 1, 1, neck, neck])
-    elif kind == "bottle":
-        radius, height, neck, shoulder = u(0.024, 0.045), u(0.12, 0.27), u(0.28, 0.48), u(0.45, 0.78)
-        width = np.interp(level, [0, 0.07, shoulder, min(shoulder + u(0.12, 0.3), 0.93), 1], [0.9, 1, 1, neck, neck])
-    elif kind == "flask":
-        radius, height, neck = u(0.035, 0.065), u(0.1, 0.2), u(0.22, 0.4)
-        width = np.interp(level, [0, 0.08, u(0.6, 0.8), 1], [0.92, 1, neck, neck * u(1, 1.15)])
-    elif kind == "bowl":
-        radius, height, foot = u(0.05, 0.11), u(0.025, 0.08), u(0.35, 0.7)
-        width = foot + (1 - foot) * np.sin(level * u(0.8, 1.6))
-    else:
-        radius, height = u(0.03, 0.06), u(0.08, 0.22)
-        width = 0.75 + u(0.1, 0.3) * np.sin(level * u(3, 7) + u(-1, 1))
-    return np.column_stack([radius * width, height * level])
+def _bevelled(profile: np.ndarray) -> np.ndarray:
+    """Cut each sharp corner, or smooth shading would bend the walls on both sides of it."""
+    step = np.diff(profile, axis=0)
+    length = np.linalg.norm(step, axis=1, keepdims=True).clip(1e-9)
+    sharp = ((step / length)[:-1] * (step / length)[1:]).sum(1) < 0.75
+    cut = step * np.minimum(_BEVEL_M / length, 0.33)
+    before, behind = profile[1:-1] - cut[:-1] * sharp[:, None], profile[1:-1] + cut[1:]
+    corners = np.stack([before, behind], axis=1)[np.column_stack([np.ones_like(sharp), sharp])]
+    return np.concatenate([profile[:1], corners, profile[-1:]])
 
 
 def hollow(outline: np.ndarray, wall_m: float, base_m: float) -> Mesh:
-    inner = np.vstack([[np.interp(base_m, outline[:, 1], outline[:, 0]), base_m], outline[outline[:, 1] > base_m]])
-    inner[:, 0] -= wall_m
-    return lathe(np.vstack([[0, 0], outline, inner[::-1], [0, base_m]]))
+    """A vessel with the (radius, height) `outline`, open at the top and solid up to `base_m`."""
+    inner = outline - wall_m * _directions(outline)[:, ::-1] * [1, -1]
+    inner[:, 0] = inner[:, 0].clip(0.001)
+    base_m = min(base_m, inner[-1, 1] - 0.002)
+    floor = [np.interp(base_m, np.maximum.accumulate(inner[:, 1]), inner[:, 0]), base_m]
+    wall = inner[inner[:, 1] > base_m + 0.0005][::-1]
+    return lathe(np.vstack([[0, outline[0, 1]], outline, wall, floor, [0, base_m]]))
 
 
 def solid(outline: np.ndarray) -> Mesh:
@@ -100,11 +116,16 @@ def cylinder(radius: float, height: float) -> Mesh:
 
 def ellipsoid(radius: float, height: float) -> Mesh:
     angle = np.linspace(0, np.pi, 17)
-    return lathe(np.column_stack([radius * np.sin(angle), height * (1 - np.cos(angle)) / 2]))
+    return lathe(np.column_stack([radius * np.sin(angle), height * (1 - np.cos(angle)) / 2]), segments=28)
 
 
 def squared(mesh: Mesh, exponent: float, aspect: float) -> Mesh:
     """Push a round cross-section towards a rounded rectangle."""
     xy = mesh.vertices[:, :2]
     stretch = np.linalg.norm(xy, axis=1) / np.linalg.norm(xy, ord=exponent, axis=1)
-    return replace(mesh, vertices=np.column_stack([xy * stretch[:, None] * [1, aspect], mesh.vertices[:, 2]]))
+    return mesh.widened(stretch).transformed(np.diag([1, aspect, 1]))
+
+
+def lobed(mesh: Mesh, lobes: int, depth: float) -> Mesh:
+    """Give a round cross-section flutes, petals or points."""
+    return mesh.widened(1 + depth * np.cos(lobes * np.arctan2(mesh.vertices[:, 1], mesh.vertices[:, 0])))

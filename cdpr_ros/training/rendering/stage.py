@@ -1,70 +1,112 @@
-"""A scene description loaded into Mitsuba."""
+"""A scene packed into flat arrays, and what a ray finds in them."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import NamedTuple
 
-import drjit as dr
-import mitsuba as mi
 import numpy as np
+from numba import float32, int32
 
-from cdpr_ros.errors import CdprError
-from cdpr_ros.training.rendering.layout import Part, Scene
+from cdpr_ros.training.rendering.hierarchy import Hierarchy, Hit, build_hierarchy
+from cdpr_ros.training.rendering.scene import Scene
+from cdpr_ros.training.rendering.vectors import Vector, add, compiled, cross, dot, multiply, read, scale, unit, vector
 
-_OLDEST_LLVM = 16  # older ones abort the process on polarized kernels
-
-
-class Stage:
-    def __init__(self, scene: Scene) -> None:
-        _start_mitsuba()
-        meshes = {f"part{index}": _mesh(part) for index, part in enumerate(scene.parts)}
-        opaque = {
-            name: mesh
-            for (name, mesh), part in zip(meshes.items(), scene.parts, strict=True)
-            if part.material != "glass"
-        }
-        z_up = mi.ScalarTransform4f().rotate([1, 0, 0], 90)
-        sky = {"type": "envmap", "bitmap": _bitmap(scene.sky), "to_world": z_up}
-        self.whole = mi.load_dict({"type": "scene", "sky": sky, **meshes}, optimize=False)
-        self.without_glass = mi.load_dict({"type": "scene", **opaque}, optimize=False)
+_LAMPS = 4096
 
 
-def can_render() -> bool:
-    return bool(dr.has_backend(dr.JitBackend.LLVM) and dr.detail.llvm_version()[0] >= _OLDEST_LLVM)
+class Stage(NamedTuple):
+    hierarchy: Hierarchy
+    corners: np.ndarray  # (T, 15): three normals, then the three corners' u and their v
+    owners: np.ndarray  # (T,): the part of each triangle
+    materials: np.ndarray  # (P, 4): `Material`, roughness, refractive index, extinction
+    textures: np.ndarray  # (P, 2): first texel, side
+    texels: np.ndarray  # (N, 3) uint8: the square root of the reflectance
+    sky: np.ndarray  # (H, W, 4): radiance, and the density of `lamps` in that direction
+    lamps: np.ndarray  # (N, 3): directions, drawn in proportion to the sky's light
 
 
-def _start_mitsuba() -> None:
-    if not can_render():
-        raise CdprError(
-            f"rendering needs LLVM {_OLDEST_LLVM} or newer: install it (apt install libllvm19), "
-            "and if an older one is found first, name the new library in DRJIT_LIBLLVM_PATH"
-        )
-    mi.set_variant("llvm_ad_spectral_polarized")
+class Surface(NamedTuple):
+    position: Vector
+    face: Vector  # the triangle's own normal, towards the ray
+    normal: Vector  # the smooth one, towards the ray
+    colour: Vector
+    material: int
+    roughness: float
+    refractive_index: float  # of the far side, relative to the ray's side
+    extinction: float
 
 
-def _bitmap(rgb: np.ndarray) -> Any:
-    return mi.Bitmap(np.ascontiguousarray(rgb, np.float32))
+def build_stage(scene: Scene) -> Stage:
+    parts = scene.parts
+    hierarchy, order = build_hierarchy(np.concatenate([p.mesh.vertices[p.mesh.faces] for p in parts], dtype="f4"))
+    normals = np.concatenate([part.mesh.vertex_normals()[part.mesh.faces] for part in parts], dtype="f4")
+    uv = np.concatenate([part.mesh.uv[part.mesh.faces] for part in parts], dtype="f4")
+    sides = np.array([len(part.texture) for part in parts])
+    reflectance = np.concatenate([part.texture.reshape(-1, 3) for part in parts], dtype="f4")
+    return Stage(
+        hierarchy,
+        np.hstack([normals.reshape(-1, 9), uv[..., 0], uv[..., 1]])[order],
+        np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.mesh.faces) for part in parts])[order],
+        np.array([(p.material, p.roughness, p.refractive_index, p.extinction) for p in parts], np.float32),
+        np.column_stack([np.cumsum(sides**2) - sides**2, sides]).astype(np.int32),
+        (np.sqrt(reflectance.clip(0, 1)) * 255 + 0.5).astype(np.uint8),
+        *_sky_and_lamps(scene.sky),
+    )
 
 
-def _bsdf(part: Part) -> dict[str, Any]:
-    tint = {"type": "rgb", "value": part.texture.mean((0, 1)).tolist()}
-    if part.material == "glass":
-        return {"type": "dielectric", "int_ior": part.refractive_index, "specular_transmittance": tint}
-    if part.material == "metal":
-        return {"type": "roughconductor", "material": "Al", "alpha": part.roughness, "specular_reflectance": tint}
-    pattern = {"type": "bitmap", "bitmap": _bitmap(part.texture), "wrap_mode": "mirror"}
-    reflectance = pattern if part.texture.size > 3 else tint
-    return {"type": "pplastic", "diffuse_reflectance": reflectance, "alpha": part.roughness}
+def _sky_and_lamps(radiance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    height, width, _ = radiance.shape
+    polar, azimuth = (np.arange(height) + 0.5) * np.pi / height, (np.arange(width) + 0.5) * 2 * np.pi / width
+    brightness = radiance.mean(-1)
+    power = np.cumsum(brightness * np.sin(polar)[:, None]) * (2 * np.pi**2 / brightness.size)
+    rows, columns = np.divmod(np.searchsorted(power, (np.arange(_LAMPS) + 0.5) / _LAMPS * power[-1]), width)
+    polar, azimuth = polar[rows], azimuth[columns] - np.pi
+    lamps = np.column_stack([np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), np.cos(polar)])
+    return np.dstack([radiance, brightness / power[-1]]).astype(np.float32), lamps.astype(np.float32)
 
 
-def _mesh(part: Part) -> Any:
-    properties = mi.Properties()
-    properties["bsdf"] = mi.load_dict(_bsdf(part))
-    vertices, faces, uv = part.mesh.vertices, part.mesh.faces, part.mesh.uv
-    mesh = mi.Mesh("part", len(vertices), len(faces), properties, has_vertex_normals=True, has_vertex_texcoords=True)
-    buffers = mi.traverse(mesh)
-    buffers["vertex_positions"] = vertices.astype(np.float32).ravel()
-    buffers["faces"] = faces.astype(np.uint32).ravel()
-    buffers["vertex_texcoords"] = uv.astype(np.float32).ravel()
-    buffers.update()
-    return mesh
+@compiled
+def sky_towards(stage: Stage, direction: Vector) -> tuple[Vector, float]:
+    """Radiance, and the density with which a lamp lies that way."""
+    polar = math.atan2(math.hypot(direction[0], direction[1]), direction[2]) / math.pi
+    azimuth = math.atan2(direction[1], direction[0]) / (2 * math.pi) + 0.5
+    row, column = _cell(polar, stage.sky.shape[0]), _cell(azimuth, stage.sky.shape[1])
+    return read(stage.sky[row], column), stage.sky[row, column, 3]
+
+
+@compiled
+def surface_at(stage: Stage, hit: Hit, origin: Vector, direction: Vector) -> Surface:
+    triangle, triangles, corners = hit.triangle, stage.hierarchy.triangles, stage.corners
+    weights, part = vector(float32(1) - hit.u - hit.v, hit.u, hit.v), stage.owners[triangle]
+    face = unit(cross(read(triangles, triangle, 3), read(triangles, triangle, 6)))
+    normal = add(scale(read(corners, triangle), weights[0]), read(corners, triangle, 3), hit.u)
+    normal = unit(add(normal, read(corners, triangle, 6), hit.v))
+    roughness, index, extinction = read(stage.materials, part, 1)
+    if dot(face, direction) > 0:
+        face, normal, index = scale(face, -1), scale(normal, -1), float32(1) / index
+    if not dot(normal, direction) < 0:  # at an outline, the smooth normal may look away
+        normal = face
+    colour = _texel(stage, part, dot(read(corners, triangle, 9), weights), dot(read(corners, triangle, 12), weights))
+    position = add(origin, direction, hit.distance)
+    return Surface(position, face, normal, colour, int32(stage.materials[part, 0]), roughness, index, extinction)
+
+
+@compiled
+def leaving(surface: Surface, direction: Vector) -> Vector:
+    """Where a ray starts so as not to meet the same triangle again."""
+    return add(surface.position, surface.face, 2e-5 if dot(direction, surface.face) > 0 else -2e-5)
+
+
+@compiled
+def _texel(stage: Stage, part: int, u: float, v: float) -> Vector:
+    """The nearest, in a texture that repeats mirrored. The paths of a pixel average between texels."""
+    first, side = stage.textures[part, 0], stage.textures[part, 1]
+    column, row = abs(u - 2 * math.floor(u / 2 + 0.5)), abs(v - 2 * math.floor(v / 2 + 0.5))
+    root = scale(read(stage.texels, first + _cell(row, side) * side + _cell(column, side)), 1 / 255)
+    return multiply(root, root)
+
+
+@compiled
+def _cell(share: float, cells: int) -> int:
+    return max(0, min(int(share * cells), cells - 1))

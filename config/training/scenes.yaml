@@ -1,0 +1,9 @@
+# The scenes of the bundled model, for `cdpr train --render` and `cdpr render --config`.
+scenes: 100000
+views: 4
+seed: 1
+width: 416
+height: 320
+samples: 16
+textures: assets/textures
+lighting: assets/hdri
