@@ -1,10 +1,12 @@
 import os
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from cdpr_ros import Estimator
-from support.demo_bag import read_demo_frames
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 60)
@@ -30,4 +32,28 @@ def compact():
 
 @pytest.fixture(scope="session")
 def demo():
+    from support.demo_bag import read_demo_frames  # the GPU tests do without rosbags
+
     return read_demo_frames()[1]
+
+
+@pytest.fixture
+def launch_two():
+    """Runs Python in two processes that meet on the loopback interface, as `accelerate launch` would start them."""
+
+    def launch(*arguments):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
+        shared = os.environ | meeting | {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+        processes = [
+            subprocess.Popen([sys.executable, *arguments], env=shared | {"RANK": rank, "LOCAL_RANK": rank})
+            for rank in "01"
+        ]
+        try:
+            assert [process.wait(300) for process in processes] == [0, 0]
+        finally:
+            for process in processes:
+                process.kill()
+
+    return launch

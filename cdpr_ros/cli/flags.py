@@ -28,10 +28,10 @@ def add_flags(parser: ArgumentParser, group: type[Options]) -> None:
 
 def read_flags(arguments: Namespace, group: type[Group]) -> Group:
     given = {name: getattr(arguments, name) for name, _ in group.options() if name in arguments}
-    return group.from_mapping((_read_config(arguments.config) if arguments.config else {}) | given)
+    return group.from_mapping((read_config(arguments.config) if arguments.config else {}) | given)
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     try:
         values = yaml.safe_load(path.read_bytes()) or {}
     except yaml.YAMLError as error:

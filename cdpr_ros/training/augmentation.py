@@ -1,85 +1,131 @@
-"""Random changes to a sample that a real camera or scene could also have caused."""
+"""Random changes to a batch that a real camera or scene could also have caused."""
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
-
 import torch
-from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
 from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display
 from cdpr_ros.polarization.stokes import encode_polarization
-from cdpr_ros.resampling import resize, resize_nearest, scaled
-from cdpr_ros.training.samples import Sample
+from cdpr_ros.resampling import resize, scaled
+from cdpr_ros.training.samples import Samples, pixel_grid
+
+_MAX_TURN_RAD = 0.2
 
 
-def mirrored(sample: Sample) -> Sample:
-    """Left for right. AoLP becomes pi - AoLP, which negates S2."""
-    flipped = Sample(**{field.name: getattr(sample, field.name).flip(-1) for field in fields(sample)})
-    negate_x = torch.tensor([-1.0, 1.0, 1.0])[:, None, None]
-    return replace(
-        flipped,
-        polarized=flipped.polarized * -negate_x[:2],
-        rays=flipped.rays * negate_x,
-        normals=flipped.normals * negate_x,
+class Dice:
+    """Draws for each frame of a batch, shaped to multiply its maps."""
+
+    def __init__(self, samples: Samples, seed: int) -> None:
+        self._count, _, *self._size = samples.depth_m.shape
+        self._generator = torch.Generator(samples.depth_m.device).manual_seed(seed)
+
+    def uniform(self, low: float, high: float, channels: int = 1) -> Tensor:
+        return self._empty(channels, 1, 1).uniform_(low, high, generator=self._generator)
+
+    def normal(self, mean: float, deviation: float, channels: int = 1) -> Tensor:
+        return self._empty(channels, 1, 1).normal_(mean, deviation, generator=self._generator)
+
+    def chance(self, probability: float) -> Tensor:
+        return self.uniform(0, 1) < probability
+
+    def noise(self, channels: int, grain_px: float = 1.0) -> Tensor:
+        size = self._size[0], self._size[1]
+        return resize(self._empty(channels, *scaled(size, 1 / grain_px)).normal_(generator=self._generator), size)
+
+    def _empty(self, *shape: int) -> Tensor:
+        return torch.empty(self._count, *shape, device=self._generator.device)
+
+
+def randomly_reframed(samples: Samples, dice: Dice) -> Samples:
+    """Half of the frames keep their pixels, since resampling blurs the truth at edges."""
+    kind = dice.uniform(0, 1)
+    turn_rad = (kind < 0.3) * dice.uniform(-_MAX_TURN_RAD, _MAX_TURN_RAD)
+    zoom = 1 + (kind < 0.5) * dice.uniform(0, 0.25)
+    return reframed(samples, dice.chance(0.5).flatten(), turn_rad.flatten(), zoom.flatten(), dice.uniform(-1, 1, 2))
+
+
+def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, slide: Tensor) -> Samples:
+    """As a mirrored camera, turned clockwise, would see each frame. Rays, normals and AoLP go with the pixels.
+
+    The new view is the largest that fits, narrowed by `zoom`, and `slide` (B, 2; -1 to 1) places it.
+    """
+    cosine, sine, sign = turn_rad.cos(), turn_rad.sin(), 1 - 2 * mirror
+    axes = torch.stack([sign * cosine, sign * sine, -sine, cosine], 1).view(-1, 2, 2)  # rows: the new x and y
+
+    def applied(matrices: Tensor, vectors: Tensor) -> Tensor:
+        columns = matrices.reshape(-1, 2, 2, *[1] * (vectors.ndim - 2)).unbind(2)
+        return columns[0] * vectors[:, :1] + columns[1] * vectors[:, 1:]
+
+    reach = samples.view_reach
+    needed = applied(axes.mT.abs(), reach)
+    shrink = ((reach / needed).amin(1) / zoom)[:, None]
+    shift = (reach - shrink * needed) * slide.flatten(1)
+    offsets = applied(axes.mT, (shrink * reach)[..., None, None] * pixel_grid(samples.depth_m))
+    grid = ((offsets + shift[..., None, None]) / reach[..., None, None]).permute(0, 2, 3, 1)
+
+    def sampled(maps: Tensor, mode: str = "bilinear") -> Tensor:
+        return functional.grid_sample(maps, grid, mode, "border", align_corners=False)
+
+    def turned(vectors: Tensor) -> Tensor:
+        return torch.cat([applied(axes, vectors[:, :2]), vectors[:, 2:]], 1)
+
+    cosine2, sine2 = (2 * turn_rad).cos(), (2 * turn_rad).sin()
+    twice = torch.stack([cosine2, -sine2, sign * sine2, sign * cosine2], 1).view(-1, 2, 2)
+    smooth_m, nearest_m = sampled(samples.depth_m), sampled(samples.depth_m, "nearest")
+    return Samples(
+        light=sampled(samples.light),
+        polarized=applied(twice, sampled(samples.polarized)),
+        normals=turned(sampled(samples.normals, "nearest")),
+        glass=sampled(samples.glass),
+        depth_m=smooth_m.where((smooth_m - nearest_m).abs() < 0.004 * nearest_m, nearest_m),
+        view_centre=applied(axes, samples.view_centre + shift),
+        view_reach=shrink * reach,
+        table_plane=turned(samples.table_plane),
     )
 
 
-def zoomed(sample: Sample, factor: float, rng: Generator) -> Sample:
-    """A window of the enlarged frame. The rays go with it, so the geometry stays true."""
-    height, width = sample.rays.shape[-2:]
-    larger = scaled((height, width), factor)
-    top, left = rng.integers(larger[0] - height + 1), rng.integers(larger[1] - width + 1)
+def photographed(samples: Samples, dice: Dice) -> tuple[Tensor, Tensor]:
+    """The network's RGB and polarization inputs, as some other camera would have recorded the samples."""
+    light = samples.light.where(dice.chance(0.6), samples.light.roll(1, 1))
+    light = light.where(dice.chance(0.7), light.flip(1))
+    grey = light.mean(1, keepdim=True)
+    light = torch.lerp(grey, light, dice.uniform(0.4, 1.3)).clamp(min=0)
+    is_colour = (light - grey).abs().mean((1, 2, 3), keepdim=True) > 1e-3
 
-    def window(maps: Tensor) -> Tensor:
-        return resize(maps, larger)[:, top : top + height, left : left + width]
+    # Real surfaces are dustier than rendered ones, real polarizers leak, and real light is a little polarized.
+    polarized = samples.polarized * dice.uniform(0.6, 1.2) + dice.uniform(0, 0.01) * dice.noise(2, grain_px=120)
+    maps = torch.cat([light, polarized * grey], 1) * (dice.uniform(0, 0.35) * dice.noise(1, grain_px=130)).exp()
+    maps = torch.lerp(maps, _blurred(maps), dice.uniform(-1.2, 0.7))  # from sharpened to soft
+    grey = maps[:, :3].mean(1, keepdim=True).clamp(min=0)
 
-    smooth = Sample(**{field.name: window(getattr(sample, field.name)) for field in fields(sample)})
-    nearest_m = resize_nearest(sample.depth_m, larger)[:, top : top + height, left : left + width]
-    at_edge = (smooth.depth_m - nearest_m).abs() > 0.004 * nearest_m
-    return replace(smooth, depth_m=torch.where(at_edge, nearest_m, smooth.depth_m), support=smooth.support.floor())
+    deviation = 10 ** dice.uniform(-2.8, -1.4) * (grey + 10 ** dice.uniform(-3, -1.3)).sqrt()
+    blotches = _spread(samples.glass) + 0.4 * dice.noise(1, grain_px=60).clamp(min=0)
+    deviation = deviation + dice.chance(0.25) * dice.uniform(0, 0.1) * grey * blotches  # caustics sparkle
+    grain = dice.noise(5).where(dice.chance(0.4), 1.4 * dice.noise(5, grain_px=1.7)) * deviation
+    light = (maps[:, :3] + grain[:, :3].where(is_colour, grain[:, :1])).clamp(min=0)
+    # Data sets that subtract neighbouring pixels show polarization along every edge.
+    down, right = torch.gradient(grey, dim=(2, 3))
+    at_edges = dice.chance(0.25) * (dice.normal(0, 0.15, 2) * down + dice.normal(0, 0.15, 2) * right)
+    stokes = torch.cat([light.mean(1, keepdim=True), maps[:, 3:] + dice.uniform(0.1, 0.8) * grain[:, 3:] + at_edges], 1)
 
-
-def photographed(sample: Sample, rng: Generator) -> tuple[Tensor, Tensor]:
-    """The network's RGB and polarization inputs, as some other camera would have recorded the sample."""
-    u = rng.uniform
-    size = sample.light.shape[-2], sample.light.shape[-1]
-
-    def noise(channels: int, grain: float = 1.0) -> Tensor:
-        return resize(torch.from_numpy(rng.standard_normal((channels, *scaled(size, 1 / grain)), "float32")), size)
-
-    light = sample.light[rng.permutation(3)] if rng.random() < 0.5 else sample.light
-    grey = light.mean(0, keepdim=True)
-    is_mono = rng.random() < 0.2
-    light = torch.lerp(grey, light, 0 if is_mono else u(0.6, 1.6)).clamp(min=0)
-    shading = torch.exp(u(0, 0.4) * noise(1, grain=100))
-    # Real surfaces are dustier than rendered ones, and real polarizers leak.
-    polarized = sample.polarized * u(0.5, 1.15) + u(0, 0.01) * noise(2, grain=100)
-    maps = torch.cat([light, polarized * grey]) * shading
-    maps = torch.lerp(maps, _blurred(maps), u(-1.0, 0.7))  # from sharpened to soft
-
-    deviation = 10 ** u(-2.6, -1.4) * (maps[:3].mean(0).clamp(min=0) + 0.01).sqrt()
-    if rng.random() < 0.35:  # caustics sparkle in and around glass; blotches elsewhere keep that from being a cue
-        near_glass = resize(resize(sample.glass, scaled(size, 1 / 24)), size)
-        deviation = deviation + u(0, 0.13) * grey * (near_glass + 0.4 * noise(1, grain=50).clamp(min=0))
-    grain = u(1, 1.7)
-    light = (maps[:3] + deviation * noise(1 if is_mono else 3, grain)).clamp(min=0)
-    stokes = torch.cat([light.mean(0, keepdim=True), maps[3:] + u(0.2, 1) * deviation * noise(2, grain)])
-
-    if not is_mono:
-        light = light * torch.from_numpy(rng.lognormal(0, 0.1, (3, 1, 1))).float()
-        light = balance_white(light) if rng.random() < 0.5 else light
-    rgb = to_display(normalise_exposure(light) * rng.lognormal(0.12, 0.3)) ** rng.lognormal(0.08, 0.2)
-    return rgb, encode_polarization(stokes)
+    light = light * (is_colour * dice.normal(0, 0.1, 3)).exp()
+    light = normalise_exposure(light.where(dice.chance(0.4), balance_white(light))) * dice.normal(0.05, 0.3).exp()
+    return to_display(light) ** dice.normal(0.08, 0.2).exp(), encode_polarization(stokes)
 
 
-def corrupted(polarization: Tensor, deviation: float, rng: Generator) -> Tensor:
-    """The paper's noise test."""
-    noise = torch.from_numpy(rng.standard_normal(polarization.shape, "float32"))
-    return (polarization + deviation * noise).clamp(-1, 1)
+def corrupted(polarization: Tensor, deviation: Tensor, dice: Dice) -> Tensor:
+    """The paper's noise test, and coarser noise as from a faulty camera, whose angles are still angles."""
+    noise = dice.noise(3).where(dice.chance(0.6), dice.noise(3, grain_px=2.5))
+    strength, angle = (polarization + deviation * noise).clamp(-1, 1).split([1, 2], 1)
+    length = angle.square().sum(1, keepdim=True).sqrt().clamp(min=1e-6)
+    return torch.cat([strength, angle / length.where(dice.chance(0.7), 1)], 1)
 
 
 def _blurred(maps: Tensor) -> Tensor:
     return functional.avg_pool2d(maps, 3, stride=1, padding=1, count_include_pad=False)
+
+
+def _spread(maps: Tensor) -> Tensor:
+    return resize(functional.avg_pool2d(maps, 32, ceil_mode=True), (maps.shape[2], maps.shape[3]))

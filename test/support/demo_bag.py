@@ -6,10 +6,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from rosbags.highlevel import AnyReader
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.frame import DepthReading, Frame, Mosaic
+from cdpr_ros.geometry.surfaces import normals_from_depth
 from cdpr_ros.io.calibration import write_camera
 
 BAG = Path(__file__).parents[2] / "demo" / "glassware"
@@ -35,11 +37,17 @@ class DemoFrame:
     def glass_error_mm(self, depth_m):
         return 1e3 * np.abs(depth_m - self.truth_m)[self.glass].mean()
 
-    def write(self, folder):
+    def write(self, folder, with_truth=False):
         folder.mkdir(parents=True)
         cv2.imwrite(str(folder / "raw.png"), self.raw)
         cv2.imwrite(str(folder / "sensor_depth.png"), self.sensor_mm)
         write_camera(folder / "camera_info.yaml", self.camera)
+        if with_truth:
+            rays = self.camera.resized(*self.truth_m.shape).rays()
+            normals = normals_from_depth(torch.tensor(self.truth_m), rays).permute(1, 2, 0).numpy()
+            cv2.imwrite(str(folder / "depth.png"), (self.truth_m * 1e4).round().astype(np.uint16))
+            cv2.imwrite(str(folder / "normals.png"), ((normals[..., ::-1] + 1) * 127.5).round().astype(np.uint8))
+            cv2.imwrite(str(folder / "material.png"), self.glass.astype(np.uint8) * 255)
         return folder
 
 

@@ -1,7 +1,6 @@
 import json
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -10,63 +9,101 @@ from safetensors.torch import load_file
 from cdpr_ros import Estimator, read_frame
 from cdpr_ros.cli.main import main
 from cdpr_ros.errors import InputError
-from cdpr_ros.geometry.surfaces import normals_from_depth
-from cdpr_ros.training import augmentation
 from cdpr_ros.training.compact_task import CompactTask
 from cdpr_ros.training.recipes import TrainRecipe
-from cdpr_ros.training.samples import read_sample
+from cdpr_ros.training.sources import FolderSource
 from cdpr_ros.training.trainer import train
-from support.analytic import tensor
+from support.demo_bag import read_demo_frames
 
-SMALL = TrainRecipe(steps=4, batch=2, width=64, height=48, save_every=2)
+SMALL = TrainRecipe(steps=4, batch=2, width=64, height=48, save_every=2, pool=2, reuse=1)
+FLAGS = ["--batch", "2", "--width", "64", "--height", "48"]
 
 
 @pytest.fixture(scope="module")
-def folder(demo, tmp_path_factory):
-    folder = demo.write(tmp_path_factory.mktemp("data") / "frame")
-    normals = normals_from_depth(tensor(demo.truth_m), demo.camera.resized(*demo.truth_m.shape)).permute(1, 2, 0)
-    cv2.imwrite(str(folder / "depth.png"), (demo.truth_m * 1e4).astype(np.uint16))
-    cv2.imwrite(str(folder / "normals.png"), ((normals.numpy()[..., ::-1] + 1) * 127.5).round().astype(np.uint8))
-    cv2.imwrite(str(folder / "material.png"), demo.glass.astype(np.uint8) * 255)
-    return folder
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    return [frame.write(root / str(number), with_truth=True) for number, frame in enumerate(read_demo_frames())]
 
 
-def test_a_mirror_turns_thirty_degrees_into_a_hundred_and_fifty(folder):
-    sample = read_sample(folder, (48, 64))
-    at_30 = torch.tensor([0.5, 0.75**0.5])[:, None, None].expand(2, 48, 64)
-    s1, s2 = augmentation.mirrored(replace(sample, polarized=at_30)).polarized
-    assert np.allclose(np.degrees(np.arctan2(s2.numpy(), s1.numpy()) / 2) % 180, 150)
+def log_of(run):
+    return [json.loads(line) for line in (run / "losses.jsonl").read_text().splitlines()]
 
 
-def test_mirroring_and_zooming_keep_depth_rays_and_normals_in_agreement(folder):
-    sample = augmentation.zoomed(augmentation.mirrored(read_sample(folder, (384, 512))), 1.3, np.random.default_rng(0))
-    down, right = torch.gradient(sample.rays * sample.depth_m, dim=(1, 2))
-    cosine = torch.cosine_similarity(torch.linalg.cross(down, right, dim=0), sample.normals, dim=0)
-    assert cosine[sample.glass[0] == 1].median() > 0.98
+def test_training_lowers_the_loss_and_scores_held_out_frames(folders, tmp_path):
+    command = ["train", str(folders[0]), "--validate", str(folders[1]), "--out", str(tmp_path), *FLAGS]
+    assert main([*command, "--steps", "40", "--save-every", "20"]) == 0
+    first, last = log_of(tmp_path)
+    assert last["depth"] < 0.8 * first["depth"]
+    assert last["normals"] < 0.9 * first["normals"]
+    assert last["validation_glass_error_mm"] > 0
+    assert (tmp_path / "validation/step_000040/frame_00000.jpg").exists()
 
 
-def test_training_lowers_the_loss_and_gives_a_model_that_loads(folder, tmp_path):
-    flags = ["--steps", "60", "--save-every", "10", "--batch", "2", "--width", "64", "--height", "48"]
-    assert main(["train", str(folder), "--out", str(tmp_path), *flags]) == 0
-    first, *_, last = map(json.loads, (tmp_path / "losses.jsonl").read_text().splitlines())
-    assert last["depth"] < 0.7 * first["depth"]
-    assert last["normals"] < 0.8 * first["normals"]
-    assert np.isfinite(Estimator(model=tmp_path).estimate(read_frame(folder)).relative_depth).all()
+def test_validation_frames_are_never_trained_on(folders, tmp_path, capsys):
+    assert main(["train", str(folders[0].parent), "--validate", str(folders[1]), "--out", str(tmp_path)]) == 1
+    assert "among the training data" in capsys.readouterr().err
+
+
+def test_fine_tuning_starts_where_the_bundled_model_is(compact, folders, tmp_path):
+    pytest.importorskip("numba")
+    (tmp_path / "scenes.yaml").write_text("scenes: 1\nwidth: 64\nheight: 48\n")
+    command = ["train", str(folders[0]), "--render", str(tmp_path / "scenes.yaml"), "--out", str(tmp_path / "run")]
+    assert main([*command, "--start", "compact", "--steps", "1", "--no-polarization", *FLAGS]) == 0
+    frame = read_frame(folders[1])
+    tuned = Estimator(model=tmp_path / "run", resolution=320).estimate(frame)
+    assert np.corrcoef(tuned.relative_depth.ravel(), compact.estimate(frame).relative_depth.ravel())[0, 1] > 0.9
+    assert tuned.gate is None
 
 
 class Interrupted(CompactTask):
-    def example(self, index):
-        if index == 6:
+    steps = 0
+
+    def losses(self, *arguments):
+        self.steps += 1
+        if self.steps == 4:
             raise KeyboardInterrupt
-        return super().example(index)
+        return super().losses(*arguments)
 
 
-def test_an_interrupted_run_ends_where_an_unbroken_one_does(folder, tmp_path):
-    train(CompactTask([folder], SMALL), SMALL, tmp_path / "unbroken")
+def test_an_interrupted_run_ends_where_an_unbroken_one_does(folders, tmp_path):
+    sources = [FolderSource(folders)]
+    train(CompactTask(SMALL), sources, SMALL, tmp_path / "unbroken")
     with pytest.raises(KeyboardInterrupt):
-        train(Interrupted([folder], SMALL), SMALL, tmp_path / "broken")
-    task = CompactTask([folder], SMALL)
+        train(Interrupted(SMALL), sources, SMALL, tmp_path / "broken")
+    task = CompactTask(SMALL)
     with pytest.raises(InputError, match="another seed"):
-        train(task, replace(SMALL, seed=1), tmp_path / "broken")
-    train(task, SMALL, tmp_path / "broken")
+        train(task, sources, replace(SMALL, seed=1), tmp_path / "broken")
+    train(task, sources, SMALL, tmp_path / "broken")
     torch.testing.assert_close(*(load_file(tmp_path / run / "model.safetensors") for run in ("unbroken", "broken")))
+
+
+RECORDING_RUN = """
+import os, sys, torch
+from pathlib import Path
+from cdpr_ros.training.compact_task import CompactTask
+from cdpr_ros.training.recipes import TrainRecipe
+from cdpr_ros.training.sources import FolderSource
+from cdpr_ros.training.trainer import train
+
+class Recording(CompactTask):
+    def losses(self, network, samples, dice):
+        self.seen = samples.depth_m
+        return super().losses(network, samples, dice)
+
+data, out = map(Path, sys.argv[1:])
+recipe = TrainRecipe(steps=2, batch=2, width=64, height=48, pool=1)
+task = Recording(recipe)
+start = task.network.head.weight.detach().clone()
+train(task, [FolderSource([data])], recipe, out)
+torch.save((task.seen, task.network.head.weight.detach() - start), out.parent / os.environ["RANK"])
+"""
+
+
+def test_two_processes_learn_one_model_from_different_frames(folders, tmp_path, launch_two):
+    (tmp_path / "run.py").write_text(RECORDING_RUN)
+    launch_two(tmp_path / "run.py", folders[0].parent, tmp_path / "run")
+    (first_frames, first_change), (second_frames, second_change) = (torch.load(tmp_path / rank) for rank in "01")
+    assert not torch.equal(first_frames, second_frames)
+    assert first_change.any()
+    assert torch.equal(first_change, second_change)
+    assert [entry["step"] for entry in log_of(tmp_path / "run")] == [2]

@@ -1,0 +1,39 @@
+"""Frames with their polarization withheld or corrupted, to measure what it adds."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from cdpr_ros.errors import InputError
+from cdpr_ros.estimator import Estimator
+from cdpr_ros.frame import Developed, Frame
+from cdpr_ros.polarization.image import PolarImage, decode
+from cdpr_ros.polarization.stokes import encode_polarization
+
+
+def without_polarization(frame: Frame, estimator: Estimator) -> Frame:
+    return replace(frame, picture=Developed(_decoded(frame, estimator).rgb.permute(1, 2, 0).numpy()))
+
+
+def with_noise(frame: Frame, estimator: Estimator, deviation: float) -> Frame:
+    """The paper's test: clipped Gaussian noise on each pixel of the model's polarization input.
+
+    The frame shrinks to the model's size, since resizing it again would smooth the noise away.
+    """
+    size = estimator.input_size(frame.picture.size)
+    image = _decoded(frame, estimator).resized(size)
+    if image.stokes is None or frame.camera is None:
+        raise InputError("the noise test needs polarization and a calibration")
+    encoding = encode_polarization(image.stokes).numpy()
+    noise = np.random.default_rng(0).standard_normal(encoding.shape, np.float32)
+    strength, cosine, sine = (encoding + deviation * noise).clip(-1, 1)
+    picture = Developed(image.rgb.permute(1, 2, 0).numpy(), np.arctan2(sine, cosine) / 2, (strength + 1) / 2)
+    depth = frame.depth and replace(frame.depth, camera=frame.camera.resized(*frame.depth.depth_m.shape))
+    return replace(frame, picture=picture, camera=frame.camera.resized(*size), depth=depth)
+
+
+def _decoded(frame: Frame, estimator: Estimator) -> PolarImage:
+    return decode(frame.picture, frame.picture.size, estimator.settings.sensor, torch.device("cpu"))

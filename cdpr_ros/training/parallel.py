@@ -1,0 +1,30 @@
+"""Prepares data in other processes while the device works."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import torch
+from torch.utils.data import DataLoader, default_convert
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def in_workers(
+    prepare: Callable[[Job], Result], jobs: Sequence[Job], workers: int, device: torch.device
+) -> Iterator[Result]:
+    """The results in order, with their arrays turned into tensors. With no workers, this process does the work."""
+    yield from DataLoader(
+        jobs,  # type: ignore[arg-type]
+        batch_size=1,
+        collate_fn=partial(_as_tensors, prepare),
+        num_workers=workers,
+        pin_memory=device.type == "cuda",
+    )
+
+
+def _as_tensors(prepare: Callable[[Job], Any], batch: list[Job]) -> Any:
+    return default_convert(prepare(batch[0]))

@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+
+from cdpr_ros.cli.main import main
+from cdpr_ros.training.evaluation.metrics import angle_figures, confidence_figures, depth_figures, fitted
+
+
+def test_depth_figures_match_a_sum_by_hand():
+    figures = depth_figures(np.array([1.005, 1.9, 0.6, np.nan]), np.array([1.0, 2.0, 0.5, 1.0]))
+    assert figures == pytest.approx(
+        {
+            "error mm": 205 / 3,
+            "bias mm": 5 / 3,
+            "RMSE mm": (20025 / 3) ** 0.5,
+            "AbsRel": (0.5 + 5 + 20) / 3,
+            "coverage": 75,
+            "within 10 mm": 25,
+            "within 1.05": 25,
+            "within 1.15": 50,
+            "within 1.25": 75,
+        }
+    )
+
+
+def test_angle_figures_match_a_sum_by_hand():
+    angles = np.radians([0, 10, 25, 45])
+    normals = 3 * np.column_stack([np.sin(angles), 0 * angles, -np.cos(angles)])
+    assert angle_figures(normals, np.tile([0, 0, -1], (4, 1))) == pytest.approx(
+        {"mean": 20, "median": 17.5, "RMSE": 687.5**0.5, "within 11.25": 50, "within 22.5": 50, "within 30": 75}
+    )
+
+
+def test_confidence_figures_match_a_sum_by_hand():
+    figures = confidence_figures(np.array([0.9, 0.9, 0.2, 0.2]), np.array([0.001, 0.003, 0.016, 0.02]))
+    assert list(figures.values()) == pytest.approx([0.2, (0.2 + 0.4) / 4])
+
+
+def test_the_fit_forgives_scale_and_shift_but_not_an_inverted_depth():
+    truth_m = np.array([0.5, 0.7, 0.0, 1.1])
+    assert fitted(3 * truth_m - 1, truth_m) == pytest.approx(truth_m)
+    assert np.isnan(fitted(-truth_m, truth_m)).all()
+
+
+def scores(folder, out, *flags):
+    assert main(["eval", str(folder), "--model", "compact", "--out", str(out), *flags]) == 0
+    return json.loads((out / "scores.json").read_text())["mean"]
+
+
+def test_the_report_holds_what_a_robot_gets_and_a_folders_name_stays_text(compact, demo, tmp_path):
+    folder = demo.write(tmp_path / "<script>", with_truth=True)
+    glass = scores(folder, tmp_path / "out")["metric"]["glass"]
+    assert glass["error mm"] == pytest.approx(demo.glass_error_mm(compact.estimate(demo.frame).depth), abs=0.05)
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+
+
+def test_the_gate_closes_on_noise_and_the_error_stays_near_that_of_rgb_alone(demo, tmp_path):
+    folder = demo.write(tmp_path / "frame", with_truth=True)
+    clean, noisy, withheld = (
+        scores(folder, tmp_path / "out", *flags) for flags in ([], ["--noise", "1"], ["--without-polarization"])
+    )
+    assert noisy["mask"]["all"]["mean gate"] < clean["mask"]["all"]["mean gate"] / 2
+    assert noisy["metric"]["glass"]["error mm"] < 1.1 * withheld["metric"]["glass"]["error mm"]
