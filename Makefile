@@ -4,7 +4,7 @@ PYTHON ?= python3
 
 IN_WORKSPACE := source .venv/bin/activate && source install/setup.bash && export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST &&
 
-.PHONY: setup venv demo test lint clean
+.PHONY: setup venv demo test lint gpu clean
 
 setup: venv
 	@source .venv/bin/activate && python -m colcon --log-base /dev/null build --paths . \
@@ -25,6 +25,12 @@ lint: venv
 	.venv/bin/python -m ruff check .
 	.venv/bin/python -m ruff format --check .
 	.venv/bin/python -m mypy
+
+# Uses the Python that is active. It needs neither ROS nor, once the backbone is cached, a network.
+gpu:
+	$(PYTHON) -m pytest test/gpu test/training/test_physics.py
+	PYTHONPATH=. $(PYTHON) benchmarks/compact.py
+	PYTHONPATH=. $(PYTHON) benchmarks/diffusion.py
 
 clean:
 	rm -rf .venv build install log out

@@ -14,6 +14,7 @@ from cdpr_ros.geometry.anchors.alignment import Anchored, AnchorFit
 from cdpr_ros.geometry.cloud import organised_cloud
 from cdpr_ros.geometry.confidence import confidence_from_error, confidence_without_anchor
 from cdpr_ros.geometry.surfaces import depth_edges, smooth_normals
+from cdpr_ros.gpu import to_numpy
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
 from cdpr_ros.prediction import Prediction
@@ -102,6 +103,12 @@ class Estimate:
         return None if self._image.stokes is None else _array(dolp_from_stokes(self._image.stokes))
 
     @cached_property
+    def exposure(self) -> np.ndarray | None:
+        """(H, W) uint8: 0 where too dark for polarization, 255 where saturated, else 128."""
+        mask = self._image.exposure()
+        return None if mask is None else _array(mask)
+
+    @cached_property
     def points(self) -> np.ndarray | None:
         """Organised `geometry.cloud.POINT` records; x, y and z are NaN on depth edges and at low confidence."""
         if self.reason or not (self._anchored and self.camera):
@@ -128,9 +135,9 @@ class Estimate:
         anchored, predicted = self._anchored, self._prediction
         if not (anchored and self.camera) or (anchored.measured is None and not predicted.shift_is_guess):
             return predicted.normals
-        normals, valid = smooth_normals(anchored.depth_m, self._edges, self.camera)
+        normals, valid = smooth_normals(anchored.depth_m, self._edges, self.camera.rays(anchored.depth_m.device))
         if anchored.measured is not None and not predicted.shift_is_guess:
-            valid &= anchored.measured
+            valid = valid & anchored.measured
         return normals.where(valid, predicted.normals)
 
     @cached_property
@@ -145,4 +152,4 @@ class Estimate:
 
 
 def _array(maps: Tensor) -> np.ndarray:
-    return (maps.permute(1, 2, 0) if maps.ndim == 3 else maps).contiguous().cpu().numpy()
+    return to_numpy(maps.permute(1, 2, 0) if maps.ndim == 3 else maps)

@@ -15,7 +15,7 @@ from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError, InputError, ModelError
 from cdpr_ros.estimate import Estimate
 from cdpr_ros.frame import Frame, Mosaic
-from cdpr_ros.geometry.anchors.choice import NO_CALIBRATION, Evidence, anchor
+from cdpr_ros.geometry.anchors.choice import NO_CALIBRATION, Anchors, Evidence
 from cdpr_ros.geometry.confidence import blindness_uncertainty
 from cdpr_ros.geometry.rectification import rectification
 from cdpr_ros.geometry.steadying import Steadier
@@ -35,7 +35,7 @@ class Estimator:
 
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings.from_mapping(settings)
-        self.runtime = Runtime.choose(self.settings.device, self.settings.precision)
+        self.runtime = Runtime.choose(self.settings.device, self.settings.precision, self.settings.compile)
         self.model_name = resolve_name(self.settings.model, self.runtime)
         self._model = load_model(self.model_name, self.settings, self.runtime)
 
@@ -48,6 +48,10 @@ class Estimator:
         self.settings.check_live_change(updated)
         self.settings = updated
 
+    def input_size(self, frame_size: Size) -> Size:
+        """(height, width) at which the model sees such a frame."""
+        return self._model.input_size(frame_size)
+
     def warm_up(self) -> None:
         """Pay for first-call allocations and kernel choices now rather than on the first frame."""
         self.estimate(Frame(Mosaic(np.full(_FULL_FRAME, 100, np.uint8))))
@@ -57,7 +61,7 @@ class Estimator:
         """A stream of frames passes its own `steadier`. `high_quality` takes two to five times as long."""
         settings, watch = self.settings, _Stopwatch(self.runtime.device)
         output_size = _output_size(frame.picture.size, settings.output_size)
-        model_size = self._model.input_size(frame.picture.size)
+        model_size = self.input_size(frame.picture.size)
         if math.prod(model_size) > _MAX_MODEL_PIXELS:
             raise InputError("the frame is too large for the model at its own size; set resolution to 2048 or less")
 
@@ -67,7 +71,11 @@ class Estimator:
         image, camera = detailed.resized(output_size), camera.resized(*output_size)
         watch.lap("polarization")
 
-        prediction = self._model.predict(detailed, camera, model_size, high_quality).resized(output_size)
+        anchors = Anchors(Evidence(frame, detailed, camera, settings))
+        tilt = None if anchors.table_normal is None else image.rgb.new_tensor(anchors.table_normal)
+        watch.lap("geometry")
+
+        prediction = self._model.predict(detailed, camera, model_size, tilt, high_quality).resized(output_size)
         if not (prediction.relative_depth.sum() + prediction.uncertainty.sum()).isfinite():
             raise ModelError(f"model {self} gave NaN; if that is not float32, set precision to float32")
         prediction = replace(prediction, uncertainty=prediction.uncertainty + blindness_uncertainty(image.blind()))
@@ -75,7 +83,7 @@ class Estimator:
 
         anchored, refusal = None, "" if frame.camera else NO_CALIBRATION
         try:
-            anchored = anchor(Evidence(frame, detailed, prediction, camera, settings))
+            anchored = anchors.fit(prediction)
         except AnchorError as error:
             refusal = str(error)
         if anchored:
@@ -119,4 +127,5 @@ class _Stopwatch:
     def lap(self, stage: str) -> None:
         if self._device.type == "cuda":
             torch.cuda.synchronize(self._device)
-        self.laps_ms[stage] = 1e3 * (time.perf_counter() - self._start) - sum(self.laps_ms.values())
+        lap_ms = 1e3 * (time.perf_counter() - self._start) - sum(self.laps_ms.values())
+        self.laps_ms[stage] = self.laps_ms.get(stage, 0) + lap_ms

@@ -8,6 +8,7 @@ from numpy.lib.recfunctions import repack_fields
 from torch import Tensor
 
 from cdpr_ros.camera import Camera
+from cdpr_ros.gpu import to_numpy
 
 # PCL's names. `rgb` holds the bytes B, G, R, A, which PCL and RViz expect to be declared as a float.
 POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "normal_x", "normal_y", "normal_z", "rgb", "confidence")])
@@ -18,7 +19,7 @@ def organised_cloud(depth_m: Tensor, normals: Tensor, rgb: Tensor, confidence: T
     red, green, blue = rgb.int()
     packed = (blue | green << 8 | red << 16 | -1 << 24).view(torch.float32)
     fields = torch.stack([*(camera.rays(depth_m.device) * depth_m), *normals, packed, confidence], -1)
-    return fields.cpu().numpy().view(POINT)[..., 0]
+    return to_numpy(fields).view(POINT)[..., 0]
 
 
 def positions_and_normals(points: np.ndarray) -> np.ndarray:

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError
 from cdpr_ros.frame import DepthReading
+from cdpr_ros.gpu import replayed
 from cdpr_ros.resampling import resize_nearest, scaled
+
+_SAME_SURFACE = 0.03  # of the depth
 
 
 def pose_matrix(pose: Sequence[float]) -> np.ndarray:
@@ -24,10 +29,15 @@ def pose_matrix(pose: Sequence[float]) -> np.ndarray:
     return matrix
 
 
+def transform_matrix(transform: Any) -> np.ndarray:
+    """(4, 4) from a geometry_msgs Transform."""
+    position, turn = transform.translation, transform.rotation
+    return pose_matrix([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
+
+
 def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.device) -> Tensor:
     """Depth (H, W) as the rectified `target` sees it, NaN where unknown. `lens` is the raw image's camera."""
-    depth_m = torch.tensor(reading.depth_m, dtype=torch.float32, device=device)
-    depth_m = depth_m.where(depth_m.isfinite() & (depth_m > 0), torch.nan)
+    depth_m = _without_speckle(torch.tensor(reading.depth_m, dtype=torch.float32, device=device))
     height, width = depth_m.shape
     if reading.camera:
         return _reproject(depth_m, reading.camera, reading.pose, target)
@@ -37,6 +47,19 @@ def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.
             "frame; give the depth camera's own calibration"
         )
     return _reproject(depth_m, lens.resized(height, width), reading.pose, target)
+
+
+@replayed
+def _without_speckle(depth_m: Tensor) -> Tensor:
+    """NaN for no reading, and for one that its neighbours contradict. Even a thin wire has two that agree."""
+    depth_m = depth_m.where((depth_m > 0) & (depth_m < torch.inf), torch.nan)
+    (height, width), padded = depth_m.shape, functional.pad(depth_m.log(), (1, 1, 1, 1), value=torch.nan)
+    agreeing, differing = torch.zeros(2, height, width, dtype=torch.uint8, device=depth_m.device)
+    for top, left in np.ndindex(3, 3):
+        step = (padded[top : top + height, left : left + width] - padded[1:-1, 1:-1]).abs_()
+        agreeing += step < _SAME_SURFACE
+        differing += step >= _SAME_SURFACE
+    return depth_m.masked_fill((agreeing <= 2) & (differing >= 4), torch.nan)  # it agrees with itself, too
 
 
 def _reproject(depth_m: Tensor, source: Camera, pose: np.ndarray | None, target: Camera) -> Tensor:

@@ -2,75 +2,87 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from cdpr_ros.errors import AnchorError
+from cdpr_ros.gpu import to_numpy
 
-_SAMPLES = 3000
+SAMPLES = 3000
 _HYPOTHESES = 128
 _MIN_SPAN = 0.08  # of the depth, between the 10% and 90% quantiles
 _TIGHTEST = 0.01
 
 
-def subsample(mask: Tensor, *maps: Tensor) -> list[Tensor]:
-    """Evenly spaced values (..., N) of each (..., H, W) map where `mask` is set, on the CPU."""
-    index = mask.flatten().nonzero()[:, 0]
-    index = index[:: len(index) // _SAMPLES + 1]
-    return [values.flatten(-2)[..., index].cpu() for values in maps]
+def subsample(mask: Tensor, *maps: Tensor) -> list[np.ndarray]:
+    """The values (..., N) of each (..., H, W) map at those of SAMPLES scattered pixels where `mask` is set."""
+    index = _scattered_pixels(mask.numel(), mask.device)
+    rows = to_numpy(torch.cat([values.reshape(-1, mask.numel())[:, index] for values in (mask, *maps)]))
+    parts = np.split(rows[1:, rows[0] > 0], np.cumsum([values.numel() // mask.numel() for values in maps[:-1]]))
+    return [part if values.ndim == 3 else part[0] for part, values in zip(parts, maps, strict=True)]
 
 
-def tolerance(errors: Tensor) -> float:
+@lru_cache(maxsize=8)
+def _scattered_pixels(count: int, device: torch.device) -> Tensor:
+    """One from each equal stretch of the image. A regular grid could fall into step with a sensor's holes."""
+    places = (np.arange(SAMPLES) + np.random.default_rng(0).random(SAMPLES)) * (count / SAMPLES)
+    return torch.from_numpy(places.astype(np.int64)).to(device)
+
+
+def tolerance(errors: np.ndarray) -> float:
     """Three robust deviations of relative errors."""
-    return max(_TIGHTEST, 4.5 * float(errors.abs().median()))
+    return max(_TIGHTEST, 4.5 * float(np.median(np.abs(errors)))) if len(errors) else _TIGHTEST
 
 
-def densest(values: Tensor, weights: Tensor, radius: float) -> float:
+def densest(values: np.ndarray, weights: np.ndarray, radius: float) -> float:
     """The value with the most weight near it."""
-    candidates = values[:: len(values) // _HYPOTHESES + 1, None]
-    closeness = (1 - ((values - candidates) / radius).square()).clamp(min=0)
-    return float(candidates[(closeness @ weights).argmax()])
+    low, step = float(values.min()), radius / 8
+    counts = np.bincount(((values - low) / step).astype(int), weights)
+    return low + step * (int(np.convolve(counts, 1 - np.linspace(-1, 1, 17) ** 2)[8:-8].argmax()) + 0.5)
 
 
-def fit_scale_and_shift(relative: Tensor, depth: Tensor, lowest: float) -> tuple[float, float]:
+def fit_scale_and_shift(relative: np.ndarray, depth: np.ndarray, lowest: float) -> tuple[float, float]:
     """(a, b) such that `a * relative + b` is `depth` for most of the (N,) pairs, and positive down to `lowest`."""
-    if len(depth) < 2 or depth.quantile(0.9) - depth.quantile(0.1) < _MIN_SPAN * depth.median():
+    if len(depth) < 2 or np.ptp(np.quantile(depth, [0.1, 0.9])) < _MIN_SPAN * np.median(depth):
         raise AnchorError("its points span too little depth to fix both scale and shift; tilt the camera")
-    first, second = torch.randint(len(depth), (2, _HYPOTHESES, 1), generator=torch.Generator().manual_seed(0))
-    slopes = (depth[first] - depth[second]) / (relative[first] - relative[second])
-    errors = ((slopes * (relative - relative[first]) + depth[first]) / depth - 1).nan_to_num(nan=torch.inf)
-    error = errors[errors.abs().median(1).values.argmin()]
-    design = torch.stack([relative, torch.ones_like(relative)], 1) / depth[:, None]
+    design = np.column_stack([relative, np.ones_like(relative)]) / depth[:, None]
+    first, second = np.random.default_rng(0).integers(len(depth), size=(2, _HYPOTHESES))
+    slopes = (depth[first] - depth[second]) / (relative[first] - relative[second] + 1e-12)
+    lines = np.column_stack([slopes, depth[first] - slopes * relative[first]])
+    fit = lines[np.median(np.abs(lines @ design[:: len(depth) // 300 + 1].T - 1), axis=1).argmin()]
     for _ in range(3):
-        fit = _least_squares(design, torch.ones_like(depth), error.abs() <= tolerance(error), ridge=1e-9)
         error = design @ fit - 1
-    if not (fit[0] > 0 and error.abs().median() < 0.6 * (depth.median() / depth - 1).abs().median()):
+        fit = least_squares(design, np.ones_like(depth), np.abs(error) <= tolerance(error), ridge=1e-9)
+    if not (fit[0] > 0 and np.median(np.abs(design @ fit - 1)) < 0.6 * np.median(np.abs(np.median(depth) / depth - 1))):
         raise AnchorError("it does not rise and fall with the model's depth")
     if fit[1] + fit[0] * lowest <= 0:
         raise AnchorError("fitted to it, the nearest objects would lie behind the camera")
     return float(fit[0]), float(fit[1])
 
 
-def quadratic_terms(rays: Tensor) -> Tensor:
-    """(6, ...) polynomial terms of (3, ...) rays."""
-    x, y, one = rays
-    return torch.stack([one, x, y, x * x, x * y, y * y])
+def trend_along(trend: Any, rays: Any) -> Any:
+    """A quadratic with six coefficients over (3, ...) rays, as arrays or as tensors."""
+    x, y = rays[0], rays[1]
+    return trend[0] + x * (trend[1] + trend[2] * x + trend[3] * y) + y * (trend[4] + trend[5] * y)
 
 
-def fit_trend(values: Tensor, rays: Tensor, start: float, start_radius: float) -> tuple[Tensor, float]:
+def fit_trend(values: np.ndarray, rays: np.ndarray, start: float, start_radius: float) -> tuple[np.ndarray, float]:
     """A quadratic over the image through the (N,) values that begin near `start`, and its tolerance."""
-    design = quadratic_terms(rays).T
+    design = trend_along(np.eye(6)[..., None], rays).T
     error, radius = values - start, start_radius
-    for _ in range(8):
-        inliers = error.abs() <= radius
-        fit = _least_squares(design, values - start, inliers, ridge=1e-5 * len(values))
+    for _ in range(6):
+        inliers = np.abs(error) <= radius
+        fit = least_squares(design, values - start, inliers, ridge=1e-5 * len(values))
         error = values - start - design @ fit
         radius = min(tolerance(error[inliers]), start_radius)
     fit[0] += start
     return fit, radius
 
 
-def _least_squares(design: Tensor, target: Tensor, rows: Tensor, ridge: float) -> Tensor:
-    design, target = design[rows].double(), target[rows].double()
-    fit = torch.linalg.solve(design.T @ design + ridge * torch.eye(design.shape[1]), design.T @ target)
-    return fit.float()
+def least_squares(design: np.ndarray, target: np.ndarray, rows: np.ndarray, ridge: float) -> np.ndarray:
+    weighted = design.T * rows.astype(float)
+    return np.linalg.solve(weighted @ design + ridge * np.eye(design.shape[1]), weighted @ target)

@@ -9,19 +9,21 @@ from torch import Tensor
 from torch.nn import functional
 
 from cdpr_ros.camera import Camera
+from cdpr_ros.gpu import replayed
 
 _STEEPEST_SLOPE = 6.0  # depth over sideways distance: a surface seen at about 80 degrees
 
 
-def normals_from_depth(depth: Tensor, camera: Camera) -> Tensor:
+def normals_from_depth(depth: Tensor, rays: Tensor) -> Tensor:
     """Unit normals (3, H, W) that face the camera. The depth's scale does not matter."""
-    down, right = torch.gradient(camera.rays(depth.device) * depth, dim=(1, 2))
+    down, right = torch.gradient(rays * depth, dim=(1, 2))
     # Written out: along the first axis, torch's cross and normalize are much slower.
     normals = torch.stack([down[a] * right[b] - down[b] * right[a] for a, b in ((1, 2), (2, 0), (0, 1))])
     return normals * normals.square().sum(0).clamp(min=1e-30).rsqrt()
 
 
-def smooth_normals(depth: Tensor, edges: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+@replayed
+def smooth_normals(depth: Tensor, edges: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
     """Normals (3, H, W) of noisy depth, and where (H, W) they hold: away from `edges`, gaps and the border."""
     radius = min(max(depth.shape) // 128, min(depth.shape) // 4)
     smooth = depth
@@ -29,10 +31,11 @@ def smooth_normals(depth: Tensor, edges: Tensor, camera: Camera) -> tuple[Tensor
         length = smooth.shape[axis] - 2 * radius
         smooth = reduce(torch.add, (smooth.narrow(axis, start, length) for start in range(2 * radius + 1)))
     smooth = functional.pad(smooth, (radius,) * 4, value=torch.nan)  # a sum will do, since scale does not matter
-    normals = normals_from_depth(smooth, camera)
+    normals = normals_from_depth(smooth, rays)
     return normals, normals[2].isfinite() & ~dilate(edges, radius)
 
 
+@replayed
 def depth_edges(depth: Tensor, camera: Camera) -> Tensor:
     """Pixels (H, W) on a step in depth, where a blend of both sides would hang in the air."""
     down, right = torch.gradient(depth)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from transformers import Dinov2Model
 
 CELL = 16  # input pixels a token; the backbone's own patches are 14
 _TAPS = (3, 6, 9, 12)
+_HINTS_AFTER = 6  # blocks; the earlier ones see only the picture, which protects their prior
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -19,7 +21,10 @@ class Adapter(nn.Module):
         super().__init__()
         self.down = nn.Parameter(torch.randn(rank, layer.in_features) / layer.in_features**0.5)
         self.up = nn.Parameter(torch.zeros(layer.out_features, rank))
-        self.hook = layer.register_forward_hook(lambda _, inputs, output: output + inputs[0] @ self.down.T @ self.up.T)
+        layer.forward = partial(self.adapted, layer)  # type: ignore[method-assign]
+
+    def adapted(self, layer: nn.Linear, tokens: Tensor) -> Tensor:
+        return functional.linear(tokens, layer.weight + self.up @ self.down, layer.bias)
 
 
 class Backbone(nn.Module):
@@ -30,7 +35,10 @@ class Backbone(nn.Module):
         self.pretrained = pretrained.requires_grad_(False)
         self._first_adapted_block = first_adapted_block
         self.adapters = nn.ModuleList(Adapter(layer, rank) for layer in self._adapted_layers())
-        self.channels: int = pretrained.config.hidden_size * len(_TAPS)
+        self.width: int = pretrained.config.hidden_size
+        self.channels = self.width * len(_TAPS)
+        self.mean = nn.Buffer(torch.tensor(_IMAGENET_MEAN)[:, None, None], persistent=False)
+        self.deviation = nn.Buffer(torch.tensor(_IMAGENET_STD)[:, None, None], persistent=False)
 
     def _adapted_layers(self) -> Iterator[nn.Linear]:
         blocks = self.pretrained.encoder.layer[self._first_adapted_block :]
@@ -42,15 +50,19 @@ class Backbone(nn.Module):
         for layer, adapter in zip(self._adapted_layers(), self.adapters, strict=True):
             assert isinstance(adapter, Adapter)
             layer.weight = nn.Parameter(layer.weight + adapter.up @ adapter.down, requires_grad=False)
-            adapter.hook.remove()
+            del layer.forward
         self.adapters = nn.ModuleList()
 
-    def forward(self, rgb: Tensor) -> Tensor:
-        """(B, 3, H, W), 0 to 1, to features (B, channels, H / CELL, W / CELL)."""
-        rows, columns = rgb.shape[-2] // CELL, rgb.shape[-1] // CELL
+    def forward(self, rgb: Tensor, hints: Tensor) -> Tensor:
+        """`rgb` (B, 3, H, W), 0 to 1, and `hints` (B, width, H / CELL, W / CELL) to features of the hints' size."""
+        rows, columns = hints.shape[-2:]
         patch = self.pretrained.config.patch_size
         pixels = functional.interpolate(rgb, (rows * patch, columns * patch), mode="bicubic")
-        mean, deviation = rgb.new_tensor([_IMAGENET_MEAN, _IMAGENET_STD])[..., None, None]
-        states = self.pretrained((pixels - mean) / deviation, output_hidden_states=True).hidden_states
-        tokens = torch.cat([functional.layer_norm(states[tap][:, 1:], states[tap].shape[-1:]) for tap in _TAPS], -1)
-        return tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+        tokens, taps = self.pretrained.embeddings((pixels - self.mean) / self.deviation), []
+        for depth, block in enumerate(self.pretrained.encoder.layer, 1):
+            tokens = block(tokens)
+            if depth in _TAPS:
+                taps.append(functional.layer_norm(tokens[:, 1:], (self.width,)))
+            if depth == _HINTS_AFTER:
+                tokens = tokens + functional.pad(hints.flatten(2).mT, (0, 0, 1, 0))  # the class token gets none
+        return torch.cat(taps, -1).unflatten(1, (rows, columns)).permute(0, 3, 1, 2)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 import torch
+from torch import Tensor
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError
@@ -30,11 +31,13 @@ class CdprModel:
     def input_size(self, frame_size: Size) -> Size:
         return with_longer_side(frame_size, self._longer_side or max(frame_size), multiple=8)
 
-    def predict(self, image: PolarImage, camera: Camera, size: Size, high_quality: bool = False) -> Prediction:
+    def predict(
+        self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None, high_quality: bool = False
+    ) -> Prediction:
         ensemble = max(self._ensemble, _HIGH_QUALITY_ENSEMBLE) if high_quality else self._ensemble
         samples = self._sampler.sample(image.resized(size), ensemble)
         depth, spread = merge_samples(samples.relative_depths)
-        companion = self._companion.predict(image, camera, self._companion.input_size(size)).resized(size)
+        companion = self._companion.predict(image, camera, self._companion.input_size(size), table_normal).resized(size)
 
         # The companion's depth has no shift, so it lends one to views whose anchor cannot fix it.
         shift = None
@@ -45,10 +48,11 @@ class CdprModel:
         # Training clipped depth to a scene's 2% and 98% quantiles: a value at either end is only a bound.
         clipped = (depth < 0.005) | (depth > 0.995)
         uncertainty = torch.hypot(companion.uncertainty, spread / (depth + (shift or 1)))
+        rays = camera.resized(*size).rays(depth.device)
         return Prediction(
             relative_depth=depth,
             uncertainty=uncertainty + _CLIPPED_UNCERTAINTY * clipped,
-            normals=normals_from_depth(depth + shift, camera.resized(*size)) if shift else companion.normals,
+            normals=normals_from_depth(depth + shift, rays) if shift else companion.normals,
             transparency=companion.transparency,
             gate=samples.gate,
             shift=shift,

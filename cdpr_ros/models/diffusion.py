@@ -8,7 +8,9 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from cdpr_ros.gpu import replayed
 from cdpr_ros.models.diffusion_checkpoint import DiffusionParts
+from cdpr_ros.models.folding import fold_decoder, fold_prompt, speed_up_group_norms
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import encode_polarization
@@ -25,44 +27,52 @@ class Samples:
 class DiffusionSampler:
     def __init__(self, parts: DiffusionParts, runtime: Runtime, steps: int, seed: int) -> None:
         self._parts, self._runtime, self._seed = parts, runtime, seed
-        runtime.place(parts.vae, keep_float32=parts.vae.decoder.conv_out)
+        fold_prompt(parts.unet, parts.empty_prompt)
+        last_layer = fold_decoder(parts.vae.decoder)
+        runtime.place(parts.vae, keep_float32=last_layer)
         runtime.place(parts.unet)
         runtime.place(parts.gate)
+        if runtime.device.type == "cuda" and not runtime.compiles:
+            speed_up_group_norms(parts.vae)
+        runtime.compile(parts.vae.encoder, parts.unet, parts.vae.decoder)
         self._prompt = parts.empty_prompt.to(runtime.device, runtime.dtype)
-        accelerated = parts.scheduler.config.timestep_spacing == "trailing"
-        parts.scheduler.set_timesteps(steps or (_ACCELERATED_STEPS if accelerated else _STANDARD_STEPS))
+        parts.scheduler.set_timesteps(steps or (_ACCELERATED_STEPS if parts.is_accelerated else _STANDARD_STEPS))
+        self._timesteps = parts.scheduler.timesteps.to(runtime.device)
+        self._replayed = replayed(self._encode_and_fuse), replayed(self._predict), replayed(self._decode)
 
     def sample(self, image: PolarImage, ensemble: int) -> Samples:
         """`image` has sides that are multiples of 8."""
-        condition, gate = self._encode_and_fuse(image)  # (1, 4, h, w), shared by the whole ensemble
-        starts = _start_noise((ensemble, *condition.shape[1:]), self._seed, condition.device)
+        (encode_and_fuse, predict, decode), scheduler = self._replayed, self._parts.scheduler
+        condition, gate = encode_and_fuse(image.rgb, image.stokes)  # (1, 4, h, w), shared by the whole ensemble
+        depths = []
         # One member at a time keeps the memory the same for any ensemble.
-        depths = [self._decode(self._denoise(condition, start)) for start in starts.split(1)]
+        for latent in _start_noise((ensemble, *condition.shape[1:]), self._seed, condition.device).split(1):
+            for timestep, on_device in zip(scheduler.timesteps.tolist(), self._timesteps, strict=True):
+                latent = scheduler.step(predict(condition, latent, on_device), timestep, latent).prev_sample
+            depths.append(decode(latent))
         return Samples(torch.cat(depths), gate)
 
-    def _encode_and_fuse(self, image: PolarImage) -> tuple[Tensor, Tensor | None]:
-        if image.stokes is None:
-            return self._encode(2 * image.rgb[None] - 1), None
-        rgb, polarization = self._encode(torch.stack([2 * image.rgb - 1, encode_polarization(image.stokes)])).split(1)
+    def _encode_and_fuse(self, rgb: Tensor, stokes: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        rgb = self._encode(2 * rgb - 1)
+        if stokes is None:
+            return rgb, None
+        polarization = self._encode(encode_polarization(stokes))
         gate = self._parts.gate(rgb, polarization)
         return torch.lerp(rgb, polarization, gate), gate[0, 0].float()
 
-    def _encode(self, images: Tensor) -> Tensor:
+    def _encode(self, image: Tensor) -> Tensor:
         vae = self._parts.vae
-        return vae.encode(self._runtime.feed(images)).latent_dist.mean * vae.config.scaling_factor
+        encoded = vae.encode(self._runtime.feed(image[None]))
+        return (encoded.latents if "latents" in encoded else encoded.latent_dist.mean) * vae.config.scaling_factor
 
-    def _denoise(self, condition: Tensor, latent: Tensor) -> Tensor:
-        scheduler = self._parts.scheduler
-        for timestep in scheduler.timesteps.tolist():
-            both = self._runtime.feed(torch.cat([condition.float(), latent], 1))
-            prediction = self._parts.unet(both, timestep, self._prompt).sample
-            latent = scheduler.step(prediction.float(), timestep, latent).prev_sample
-        return latent
+    def _predict(self, condition: Tensor, latent: Tensor, timestep: Tensor) -> Tensor:
+        both = self._runtime.feed(torch.cat([condition.float(), latent], 1))
+        return self._parts.unet(both, timestep, self._prompt).sample.float()
 
     def _decode(self, latent: Tensor) -> Tensor:
         vae = self._parts.vae
         decoded = vae.decode(self._runtime.feed(latent / vae.config.scaling_factor)).sample
-        return (decoded.mean(1).clamp(-1, 1) + 1) / 2
+        return (decoded[:, 0].clamp(-1, 1) + 1) / 2
 
 
 @lru_cache(maxsize=2)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
+from diffusers import AutoencoderKL, AutoencoderTiny, DDIMScheduler, UNet2DConditionModel
 from torch import Tensor
 from transformers import CLIPTextModel, CLIPTokenizer
 
@@ -24,8 +24,13 @@ class DiffusionParts:
     gate: Gate
     empty_prompt: Tensor  # (1, 2, C)
 
+    @property
+    def is_accelerated(self) -> bool:
+        """Whether it was trained to need only a few steps."""
+        return self.scheduler.config.timestep_spacing == "trailing"
 
-def load_parts(folder: Path) -> DiffusionParts:
+
+def load_parts(folder: Path, unet_dtype: torch.dtype = torch.float32, vae: Any = None) -> DiffusionParts:
     """Part by part, because `model_index.json` names a pipeline class that only the authors' code has."""
     for name in (_GATE, "vae", "unet", "scheduler", "text_encoder", "tokenizer"):
         if not (folder / name).exists():
@@ -34,18 +39,22 @@ def load_parts(folder: Path) -> DiffusionParts:
     gate.load_state_dict(torch.load(folder / _GATE, map_location="cpu", weights_only=True))
     empty_prompt = _encode_empty_prompt(folder)
     return DiffusionParts(
-        vae=_load_whole(AutoencoderKL, folder / "vae"),
-        unet=_load_whole(UNet2DConditionModel, folder / "unet"),
+        vae=vae or _load_whole(AutoencoderKL, folder / "vae"),
+        unet=_load_whole(UNet2DConditionModel, folder / "unet", torch_dtype=unet_dtype),
         scheduler=DDIMScheduler.from_pretrained(folder / "scheduler"),
         gate=gate,
         empty_prompt=empty_prompt,
     )
 
 
-def _load_whole(kind: Any, folder: Path) -> Any:
+def load_tiny_autoencoder(folder: Path) -> Any:
+    return _load_whole(AutoencoderTiny, folder)
+
+
+def _load_whole(kind: Any, folder: Path, **options: Any) -> Any:
     """The libraries only warn of missing weights, and leave them random."""
     network, report = kind.from_pretrained(
-        folder, use_safetensors=any(folder.glob("*.safetensors")), output_loading_info=True
+        folder, use_safetensors=any(folder.glob("*.safetensors")), output_loading_info=True, **options
     )
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"{folder.name} lacks {len(missing)} of its weights, such as {missing[0]}")

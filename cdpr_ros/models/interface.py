@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from torch import Tensor
+
 from cdpr_ros.camera import Camera
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.prediction import Prediction
@@ -14,5 +16,7 @@ class Model(Protocol):
     def input_size(self, frame_size: Size) -> Size:
         """The size at which a frame is processed."""
 
-    def predict(self, image: PolarImage, camera: Camera, size: Size, high_quality: bool = False) -> Prediction:
-        """Predict at `size` from a rectified image of any size."""
+    def predict(
+        self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None, high_quality: bool = False
+    ) -> Prediction:
+        """Predict at `size` from a rectified image of any size. `table_normal` (3,) is a hint, and may be wrong."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -11,7 +12,7 @@ from safetensors import SafetensorError
 from cdpr_ros.errors import ModelError
 from cdpr_ros.models.compact import CompactModel
 from cdpr_ros.models.compact_checkpoint import BUNDLED
-from cdpr_ros.models.hub import load_from_hub
+from cdpr_ros.models.hub import Loaded, load_from_hub
 from cdpr_ros.models.interface import Model
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.settings import Settings
@@ -36,24 +37,35 @@ def load_model(name: str, settings: Settings, runtime: Runtime) -> Model:
             return _load_diffusion(folder, settings, runtime)
         raise FileNotFoundError("it holds neither a compact model's config.json nor a diffusion model's unet folder")
 
-    folder = BUNDLED if name == "compact" else Path(name).expanduser()
+    if name != "compact" and not (name in _PUBLISHED or Path(name).expanduser().is_dir() or _is_hub_name(name)):
+        raise ModelError(f"model must be auto, compact, {', '.join(_PUBLISHED)}, a folder or a hub name; not {name!r}")
     try:
-        if name == "compact" or (name not in _PUBLISHED and folder.is_dir()):
-            return load(folder)
-        if name in _PUBLISHED or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)+", name):
-            return load_from_hub(_PUBLISHED.get(name, name), load)
+        return load(BUNDLED) if name == "compact" else _load_named(_PUBLISHED.get(name, name), load)
     except pickle.UnpicklingError as error:
         raise ModelError(f"model {name} has a weights file that is damaged or holds more than tensors") from error
     except (OSError, ValueError, TypeError, RuntimeError, EOFError, SafetensorError) as error:
         raise ModelError(f"cannot load model {name}: {error}. Fetch it again, or set model to compact.") from error
-    raise ModelError(f"model must be auto, compact, {', '.join(_PUBLISHED)}, a folder or a hub name; {name!r} is none")
+
+
+def _is_hub_name(name: str) -> bool:
+    return re.fullmatch(r"\w[\w.-]*(/[\w.-]+)+", name) is not None
+
+
+def _load_named(name: str, load: Callable[[Path], Loaded]) -> Loaded:
+    folder = Path(name).expanduser()
+    return load_from_hub(name, load) if _is_hub_name(name) and not folder.is_dir() else load(folder)
 
 
 def _load_diffusion(folder: Path, settings: Settings, runtime: Runtime) -> Model:
     # Importing diffusers takes seconds, which users of the compact model should not pay.
     from cdpr_ros.models.cdpr import CdprModel
     from cdpr_ros.models.diffusion import DiffusionSampler
-    from cdpr_ros.models.diffusion_checkpoint import load_parts
+    from cdpr_ros.models.diffusion_checkpoint import load_parts, load_tiny_autoencoder
 
-    sampler = DiffusionSampler(load_parts(folder), runtime, settings.steps, settings.seed)
+    is_fast = settings.preset == "fast"
+    vae = _load_named(settings.tiny_autoencoder, load_tiny_autoencoder) if is_fast else None
+    parts = load_parts(folder, runtime.dtype, vae)
+    if is_fast and not parts.is_accelerated:
+        raise ModelError("preset fast needs a checkpoint that was trained for few steps, such as model cdpr")
+    sampler = DiffusionSampler(parts, runtime, settings.steps or int(is_fast), settings.seed)
     return CdprModel(sampler, CompactModel(BUNDLED, runtime), settings.resolution, settings.ensemble)

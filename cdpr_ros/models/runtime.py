@@ -18,9 +18,10 @@ _DIFFUSION_MEMORY_BYTES = 6e9
 class Runtime:
     device: torch.device
     dtype: torch.dtype
+    compiles: bool = False
 
     @classmethod
-    def choose(cls, device: str, precision: str) -> Runtime:
+    def choose(cls, device: str, precision: str, compiles: bool = False) -> Runtime:
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
@@ -32,7 +33,7 @@ class Runtime:
             torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions would keep only 10 bits
         if precision == "auto":
             precision = "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has_bfloat16() else "float32"
-        return cls(chosen, getattr(torch, precision))
+        return cls(chosen, getattr(torch, precision), compiles)
 
     def __str__(self) -> str:
         return f"{self.device} in {str(self.dtype).removeprefix('torch.')}"
@@ -45,13 +46,17 @@ class Runtime:
 
     def place(self, network: nn.Module, keep_float32: nn.Module | None = None) -> None:
         """Ready `network` for inference. Its last layer stays float32, or depth would come out in steps."""
-        exact = set(keep_float32.parameters()) if keep_float32 else set()
         network.eval().requires_grad_(False).to(self.device)
-        for weight in network.parameters():
+        exact = set(keep_float32.parameters()) if keep_float32 else set()
+        for weight in (*network.parameters(), *filter(torch.is_floating_point, network.buffers())):
             layout = torch.channels_last if weight.ndim == 4 else torch.preserve_format
             weight.data = weight.data.to(torch.float32 if weight in exact else self.dtype, memory_format=layout)
         if keep_float32:
             keep_float32.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+
+    def compile(self, *networks: nn.Module) -> None:
+        for network in networks if self.compiles else ():
+            network.compile(dynamic=False)
 
     def feed(self, images: Tensor) -> Tensor:
         """(B, C, H, W) as the networks take it."""

@@ -22,7 +22,7 @@ def test_resizing_keeps_pixel_centres():
 
 def test_normals_of_a_ball_and_a_table():
     scene = BallOnTable()
-    normals = normals_from_depth(tensor(scene.depth_m), CAMERA).permute(1, 2, 0).numpy()
+    normals = normals_from_depth(tensor(scene.depth_m), CAMERA.rays()).permute(1, 2, 0).numpy()
     error_deg = np.degrees(np.arccos((normals * scene.normals).sum(-1).clip(-1, 1)))
     assert np.median(error_deg[scene.glass]) < 1
     assert np.median(error_deg[~scene.glass]) < 0.1

@@ -19,7 +19,7 @@ def seen(tilt_deg):
 @pytest.mark.parametrize("tilt_deg", [0, 20, 55])
 def test_the_table_is_placed_within_one_percent(tilt_deg):
     scene, light = seen(tilt_deg)
-    *normal, offset = find_marker_plane(light, CAMERA, "apriltag_36h11", -1, 0.08)
+    (*normal, offset), _ = find_marker_plane(light, CAMERA, "apriltag_36h11", -1, 0.08)
     table_m = -offset / np.tensordot(normal, CAMERA.rays().numpy(), 1)
     assert np.abs(table_m / scene.table_m - 1).max() < 0.01
 

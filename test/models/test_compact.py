@@ -5,9 +5,11 @@ import pytest
 import torch
 
 from cdpr_ros import Estimator
+from cdpr_ros.camera import Camera
 from cdpr_ros.errors import ModelError
+from cdpr_ros.frame import Mosaic
 from cdpr_ros.models.compact import CompactModel
-from cdpr_ros.models.compact_checkpoint import BUNDLED, load_network
+from cdpr_ros.models.compact_checkpoint import BUNDLED, load_network, save_network
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import decode
 from cdpr_ros.polarization.stokes import encode_polarization
@@ -25,8 +27,9 @@ def test_the_network_folded_for_inference_is_the_one_that_was_trained(demo):
     image = decode(demo.frame.picture, size, "auto", CPU).resized(size)
     network, _ = load_network(BUNDLED)
     rays = demo.camera.resized(*size).rays()[None]
-    trained = network.eval()(image.rgb[None], encode_polarization(image.stokes)[None], torch.ones(1), rays)
-    folded = CompactModel(BUNDLED, Runtime(CPU, torch.float32)).predict(image, demo.camera, size)
+    tilt = torch.tensor(demo.table_plane[:3])
+    trained = network.eval()(image.rgb[None], encode_polarization(image.stokes)[None], torch.ones(1), rays, tilt[None])
+    folded = CompactModel(BUNDLED, Runtime(CPU, torch.float32)).predict(image, demo.camera, size, tilt)
     assert torch.allclose(folded.normals, trained.normals[0], atol=1e-3)
     assert torch.allclose(folded.relative_depth.log(), trained.log_depth[0, 0] - trained.log_depth.max(), atol=1e-4)
 
@@ -64,3 +67,20 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, name, content, cause):
 def test_an_unknown_model_lists_the_known_ones(name):
     with pytest.raises(ModelError, match="auto, compact, cdpr"):
         Estimator(model=name)
+
+
+def test_saving_changes_no_weight_by_more_than_half_a_percent_of_its_row(tmp_path):
+    network, config = load_network(BUNDLED)
+    weight = network.prior[0].weight.detach().normal_()
+    save_network(tmp_path, network, config)
+    assert (load_network(tmp_path)[0].prior[0].weight - weight).abs().max() <= weight.abs().max() / 253
+
+
+@pytest.mark.parametrize("high_quality", [False, True])
+def test_no_step_leaves_the_device_or_waits_for_it(high_quality):
+    """The meta device holds no values, so reading one or mixing in a CPU tensor is an error."""
+    meta = torch.device("meta")
+    image = decode(Mosaic(np.full((192, 256), 100, np.uint8), "rggb"), (96, 128), "auto", meta)
+    model = CompactModel(BUNDLED, Runtime(meta, torch.float16))
+    prediction = model.predict(image, Camera.centred(256, 192, 200), (96, 128), None, high_quality)
+    assert (prediction.normals.device, prediction.normals.dtype) == (meta, torch.float32)

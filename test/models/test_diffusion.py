@@ -4,12 +4,15 @@ from pathlib import PurePosixPath
 import numpy as np
 import pytest
 import torch
+from diffusers import AutoencoderTiny
 from safetensors.torch import load_file, save_file
 
 from cdpr_ros import Estimator, read_frame
 from cdpr_ros.errors import ModelError
 from cdpr_ros.frame import Developed, Frame
+from cdpr_ros.models.diffusion_checkpoint import load_parts
 from cdpr_ros.models.ensemble import merge_samples
+from cdpr_ros.models.folding import speed_up_group_norms
 from cdpr_ros.models.hub import needed_files
 
 AS_RECORDED = {"seed": 7, "resolution": 0, "precision": "float32"}
@@ -52,6 +55,40 @@ def test_frames_do_not_affect_each_other_and_polarization_is_optional(golden, ch
     assert plain.gate is None
     assert not np.allclose(plain.relative_depth, first.relative_depth, atol=1e-3)
     assert np.array_equal(estimator.estimate(frame).relative_depth, first.relative_depth)
+
+
+def test_the_fast_preset_is_one_step_between_the_tiny_encoder_and_decoder(golden, checkpoint, tmp_path):
+    torch.manual_seed(0)
+    tiny = AutoencoderTiny()
+    for layer in tiny.modules():
+        if isinstance(layer, torch.nn.Conv2d):  # as initialised, its output hardly depends on its input
+            layer.weight.data *= 1.6
+    tiny.save_pretrained(tmp_path / "tiny")
+    settings = {"preset": "fast", "tiny_autoencoder": tmp_path / "tiny"} | AS_RECORDED
+    rgb = read_frame(golden).picture.rgb
+    estimate = Estimator(model=checkpoint, **settings).estimate(Frame(Developed(rgb)))
+
+    parts = load_parts(checkpoint)
+    parts.scheduler.set_timesteps(1)
+    with torch.no_grad():
+        condition = tiny.encode(2 * torch.tensor(rgb).permute(2, 0, 1)[None] - 1).latents
+        noise = torch.randn(condition.shape, generator=torch.Generator().manual_seed(7))
+        predicted = parts.unet(torch.cat([condition, noise], 1), 999, parts.empty_prompt).sample
+        decoded = tiny.decode(parts.scheduler.step(predicted, 999, noise).prev_sample).sample
+    expected = (decoded[0].mean(0).clamp(-1, 1).numpy() + 1) / 2
+    assert np.abs(estimate.relative_depth - expected).max() < 1e-4 < expected.std() / 10
+    with pytest.raises(ModelError, match="few steps"):
+        Estimator(model=golden / "checkpoint/depth/CDPR-CNN", **settings)
+
+
+@pytest.mark.parametrize("shape", [(2, 16, 5, 7), (2, 16, 9)])
+def test_the_group_norm_for_gpus_equals_torchs(shape):
+    norm, maps = torch.nn.GroupNorm(4, 16), 3 + torch.randn(shape)
+    for weight in norm.parameters():
+        torch.nn.init.normal_(weight)
+    expected = norm(maps)
+    speed_up_group_norms(norm)
+    torch.testing.assert_close(norm(maps), expected, atol=1e-4, rtol=0)
 
 
 def test_an_ensemble_is_aligned_and_reports_where_it_disagrees():

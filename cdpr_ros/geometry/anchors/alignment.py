@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError
 from cdpr_ros.geometry.interpolation import fill_smoothly
-from cdpr_ros.geometry.robust import densest, fit_scale_and_shift, fit_trend, quadratic_terms, subsample
+from cdpr_ros.geometry.robust import SAMPLES, densest, fit_scale_and_shift, fit_trend, subsample, trend_along
 from cdpr_ros.geometry.surfaces import dilate
+from cdpr_ros.gpu import replayed
 from cdpr_ros.prediction import Prediction
 
 _PLAUSIBLE_DEPTH_M = (0.05, 5.0)
@@ -36,50 +38,59 @@ class Anchored:
     measured: Tensor | None = None  # (H, W), true where the depth is a depth camera's own reading
 
 
-def clear_of_glass(prediction: Prediction) -> Tensor:
+@replayed
+def clear_of_glass(transparency: Tensor) -> Tensor:
     """With a margin, since a wrong reference does more harm than a missing one."""
-    return dilate(prediction.transparency, max(prediction.transparency.shape) // 200) < 0.3
+    return ~dilate(transparency > 0.3, max(transparency.shape) // 200)
 
 
-def centrality(rays: Tensor, camera: Camera) -> Tensor:
-    """A weight for (3, ...) rays. The floor is parallel to the table too, but the camera aims at the table."""
-    return torch.exp(-rays[:2].square().sum(0) * (camera.fx / camera.width / 0.35) ** 2)
+def centrality(rays: np.ndarray, camera: Camera) -> np.ndarray:
+    """A weight for (3, N) rays. The floor is parallel to the table too, but the camera aims at the table."""
+    return np.exp(-np.square(rays[:2]).sum(0) * (camera.fx / camera.width / 0.35) ** 2)
 
 
 def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor, camera: Camera) -> Anchored:
     """Scale the prediction to `reference_m`, then bend it gently onto the usable pixels that agree."""
-    coverage = float(usable.float().mean())
-    if coverage < _MIN_COVERAGE:
+    all_rays = camera.rays(reference_m.device)
+    relative, reference, rays = subsample(usable, prediction.relative_depth, reference_m, all_rays)
+    if (coverage := len(reference) / SAMPLES) < _MIN_COVERAGE:
         raise AnchorError(f"it gives a depth for only {coverage:.0%} of the image outside glass")
-    rays = camera.rays(reference_m.device)
-    relative, reference, sampled_rays = subsample(usable, prediction.relative_depth, reference_m, rays)
-    if not _PLAUSIBLE_DEPTH_M[0] <= reference.median() <= _PLAUSIBLE_DEPTH_M[1]:
-        raise AnchorError(f"it puts the scene {reference.median():.3g} m away, outside 0.05 to 5 m; check its unit")
+    if not _PLAUSIBLE_DEPTH_M[0] <= (distance_m := np.median(reference)) <= _PLAUSIBLE_DEPTH_M[1]:
+        raise AnchorError(f"it puts the scene {distance_m:.3g} m away, outside 0.05 to 5 m; check its unit")
 
     shift = _shift(prediction, relative, reference)
-    log_ratio = (reference / (relative + shift)).log()
-    start = densest(log_ratio, centrality(sampled_rays, camera), _SEARCH_RADIUS)
-    trend, radius = fit_trend(log_ratio, sampled_rays, start, _SEARCH_RADIUS)
-
-    unscaled = prediction.relative_depth + shift
-    log_ratio = (reference_m / unscaled).log().where(usable, 0)
-    misfit = (log_ratio - torch.tensordot(trend.to(rays.device), quadratic_terms(rays), 1)).abs()
-    inliers = usable & (misfit <= radius)
-    share = float(inliers.float().mean()) / coverage
-    if share < _MIN_INLIER_SHARE:
+    log_ratio = np.log(reference) - np.log((relative + shift).clip(1e-9))
+    start = densest(log_ratio, centrality(rays, camera), _SEARCH_RADIUS)
+    trend, radius = fit_trend(log_ratio, rays, start, _SEARCH_RADIUS)
+    misfit = np.abs(log_ratio - trend_along(trend, rays))
+    inliers = misfit <= radius
+    if (share := float(inliers.mean())) < _MIN_INLIER_SHARE:
         raise AnchorError(f"only {share:.0%} of it agrees with what the camera sees")
-
-    depth_m = unscaled * fill_smoothly(log_ratio, inliers * (1 - (misfit / radius).square()).square()).exp()
-    agreeing, misfit_m, distance_m = subsample(inliers, log_ratio, misfit * depth_m, depth_m)
-    if agreeing.quantile(0.9) - agreeing.quantile(0.1) > _MAX_BEND:
+    low, middle, high = np.quantile(log_ratio[inliers], [0.1, 0.5, 0.9])
+    if high - low > _MAX_BEND:
         raise AnchorError("it slopes another way than the scene does; check its frame and orientation")
-    expected_error_m = ((prediction.uncertainty * depth_m).square() + float(misfit_m.median()) ** 2).sqrt()
+
     # Reported before the bending, so that a plane or pose that is a few degrees off shows in it.
-    residual_m = float(((agreeing - agreeing.median()).abs() * distance_m).median())
-    return Anchored(depth_m, expected_error_m, AnchorFit(kind, residual_m, share))
+    residual_m = float(np.median((np.abs(log_ratio - middle) * reference)[inliers]))
+    fit = reference_m.new_tensor([shift, radius, np.median((misfit * reference)[inliers]), *trend])
+    maps = _bent(prediction.relative_depth, prediction.uncertainty, reference_m, usable, all_rays, fit)
+    return Anchored(*maps, AnchorFit(kind, residual_m, share))
 
 
-def _shift(prediction: Prediction, relative: Tensor, reference: Tensor) -> float:
+@replayed
+def _bent(
+    relative: Tensor, uncertainty: Tensor, reference_m: Tensor, usable: Tensor, rays: Tensor, fit: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Depth, and its expected error."""
+    shift, radius, misfit_m, *trend = fit
+    unscaled = relative + shift
+    log_ratio = torch.where(usable, reference_m / unscaled, 1).clamp(1e-9, 1e9).log()
+    agreement = (1 - ((log_ratio - trend_along(trend, rays)) / radius).square()).clamp(min=0).square()
+    depth_m = unscaled * fill_smoothly(log_ratio, usable * agreement).exp()
+    return depth_m, ((uncertainty * depth_m).square() + misfit_m.square()).sqrt()
+
+
+def _shift(prediction: Prediction, relative: np.ndarray, reference: np.ndarray) -> float:
     if prediction.shift is not None and not prediction.shift_is_guess:
         return prediction.shift
     try:

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError
@@ -12,7 +17,8 @@ from cdpr_ros.geometry.anchors.alignment import Anchored
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
 from cdpr_ros.geometry.anchors.distance import anchor_to_distance
 from cdpr_ros.geometry.anchors.marker import find_marker_plane
-from cdpr_ros.geometry.anchors.plane import anchor_to_plane
+from cdpr_ros.geometry.anchors.plane import anchor_to_plane, normalised
+from cdpr_ros.geometry.anchors.tilt import dominant_normal
 from cdpr_ros.geometry.registration import register
 from cdpr_ros.polarization.display import to_linear
 from cdpr_ros.polarization.image import PolarImage
@@ -24,11 +30,10 @@ NO_CALIBRATION = "the camera's calibration is missing (camera_info, or a calibra
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that an anchor may look at."""
+    """All that an anchor may look at, besides the prediction."""
 
     frame: Frame
     image: PolarImage  # rectified, at any size
-    prediction: Prediction
     camera: Camera  # of the prediction; a guess if the frame has none
     settings: Settings
 
@@ -39,36 +44,51 @@ class Evidence:
         return self.camera
 
 
-def _by_depth(seen: Evidence) -> Anchored | None:
+class Reference(NamedTuple):
+    """An anchor's measurement, taken before the model runs."""
+
+    fit: Callable[[Prediction], Anchored]
+    table_normal: np.ndarray | None = None
+
+
+def _by_depth(seen: Evidence) -> Reference | None:
     if not (reading := seen.frame.depth):
         return None
     camera = seen.calibrated_camera if reading.camera or reading.pose is not None else seen.camera
     sensor_m = register(reading, seen.frame.camera or camera, camera, seen.image.rgb.device)
-    return anchor_to_depth(seen.prediction, sensor_m, camera)
+    normal = dominant_normal(sensor_m, camera) if seen.frame.camera else None
+    return Reference(partial(anchor_to_depth, sensor_m=sensor_m, camera=camera), normal)
 
 
-def _by_plane(seen: Evidence) -> Anchored | None:
+def _by_plane(seen: Evidence) -> Reference | None:
     plane = seen.settings.table_plane or seen.frame.table_plane
-    return anchor_to_plane(seen.prediction, plane, seen.calibrated_camera) if plane else None
+    return _on_plane(plane, seen.calibrated_camera) if plane else None
 
 
-def _by_marker(seen: Evidence) -> Anchored | None:
+def _by_marker(seen: Evidence) -> Reference | None:
     settings = seen.settings
     if not settings.marker_size_m:
         return None
     light = to_linear(seen.image.rgb).mean(0).cpu().numpy()
     camera = seen.calibrated_camera.resized(*seen.image.size)
-    plane = find_marker_plane(light, camera, settings.marker_family, settings.marker_id, settings.marker_size_m)
-    return anchor_to_plane(seen.prediction, plane, seen.camera, kind="marker")
+    wanted = settings.marker_family, settings.marker_id, settings.marker_size_m
+    plane, centre = find_marker_plane(light, camera, *wanted)
+    column, row, _ = (seen.camera.matrix @ centre / centre[2]).astype(int).tolist()
+    return _on_plane(plane, seen.camera, kind="marker", contact=(row, column))
 
 
-def _by_distance(seen: Evidence) -> Anchored | None:
-    distance_m = seen.settings.table_distance_m
-    return anchor_to_distance(seen.prediction, distance_m, seen.calibrated_camera) if distance_m else None
+def _on_plane(plane: Sequence[float], camera: Camera, **details: Any) -> Reference:
+    return Reference(partial(anchor_to_plane, plane=plane, camera=camera, **details), normalised(plane)[:3])
+
+
+def _by_distance(seen: Evidence) -> Reference | None:
+    if not (distance_m := seen.settings.table_distance_m):
+        return None
+    return Reference(partial(anchor_to_distance, distance_m=distance_m, camera=seen.calibrated_camera))
 
 
 # In order of preference. Each gives None if the user did not provide it.
-_ANCHORS: dict[str, tuple[Callable[[Evidence], Anchored | None], str]] = {
+_ANCHORS: dict[str, tuple[Callable[[Evidence], Reference | None], str]] = {
     "depth": (_by_depth, "a depth camera (depth_topic, or sensor_depth.png)"),
     "plane": (_by_plane, "the table's plane (table_plane, or table_plane.txt)"),
     "marker": (_by_marker, "a marker on the table (marker_size_m)"),
@@ -76,17 +96,41 @@ _ANCHORS: dict[str, tuple[Callable[[Evidence], Anchored | None], str]] = {
 }
 
 
-def anchor(seen: Evidence) -> Anchored:
-    """The result of the first allowed anchor that was provided and that fits."""
-    if seen.settings.anchor == "none":
-        raise AnchorError("anchor is set to none")
-    allowed = {kind: entry for kind, entry in _ANCHORS.items() if seen.settings.anchor in ("auto", kind)}
-    refusals = []
-    for kind, (fit, _) in allowed.items():
+class Anchors:
+    """The allowed anchors that were provided. A later one is measured only if those before it are refused."""
+
+    def __init__(self, seen: Evidence) -> None:
+        self._seen = seen
+        self._allowed = {kind: entry for kind, entry in _ANCHORS.items() if seen.settings.anchor in ("auto", kind)}
+        self._refusals: list[str] = []
+        self._untried = list(self._allowed)
+        self._next = self._measure_next()
+
+    @property
+    def table_normal(self) -> np.ndarray | None:
+        return self._next[1].table_normal if self._next else None
+
+    def fit(self, prediction: Prediction) -> Anchored:
+        if not self._allowed:
+            raise AnchorError("anchor is set to none")
+        while self._next:
+            kind, reference = self._next
+            with self._noting_refusal(kind):
+                return reference.fit(prediction)
+            self._next = self._measure_next()
+        wanted = " or ".join(how for _, how in self._allowed.values())
+        raise AnchorError("; ".join(self._refusals) or f"there is no anchor. To get metres, give {wanted}")
+
+    def _measure_next(self) -> tuple[str, Reference] | None:
+        while self._untried:
+            with self._noting_refusal(kind := self._untried.pop(0)):
+                if reference := _ANCHORS[kind][0](self._seen):
+                    return kind, reference
+        return None
+
+    @contextmanager
+    def _noting_refusal(self, kind: str) -> Iterator[None]:
         try:
-            if anchored := fit(seen):
-                return anchored
+            yield
         except AnchorError as error:
-            refusals.append(f"the {kind} anchor was refused: {error}")
-    wanted = " or ".join(how for _, how in allowed.values())
-    raise AnchorError("; ".join(refusals) or f"there is no anchor. To get metres, give {wanted}")
+            self._refusals.append(f"the {kind} anchor was refused: {error}")

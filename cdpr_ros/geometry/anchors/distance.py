@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from torch.nn import functional
+import numpy as np
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError
@@ -21,13 +21,14 @@ _TILT_ERROR_RAD = math.radians(3)
 def anchor_to_distance(prediction: Prediction, distance_m: float, camera: Camera) -> Anchored:
     """`distance_m` runs along the optical axis from the lens to the table, whatever stands in between."""
     rays = camera.rays(prediction.normals.device)
-    normals, weights = subsample(clear_of_glass(prediction), prediction.normals, centrality(rays, camera))
-    if not len(weights):
+    normals, directions = subsample(clear_of_glass(prediction.transparency), prediction.normals, rays)
+    if not normals.size:
         raise AnchorError("glass fills the view")
-    candidates = normals[:, :: len(weights) // 128 + 1].T
-    normal = candidates[((candidates @ normals > _NEARLY_PARALLEL).float() @ weights).argmax()]
+    candidates = normals[:, :: normals.shape[1] // 128 + 1].T
+    normal = candidates[((candidates @ normals > _NEARLY_PARALLEL) @ centrality(directions, camera)).argmax()]
     for _ in range(3):
-        normal = functional.normalize(normals[:, normal @ normals > _NEARLY_PARALLEL].median(1).values, dim=0)
+        normal = np.median(normals[:, normal @ normals > _NEARLY_PARALLEL], axis=1)
+        normal /= np.linalg.norm(normal)
     a, b, c = normal.tolist()
     anchored = anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance")
     off_axis_m = rays[0].hypot(rays[1]) * anchored.depth_m

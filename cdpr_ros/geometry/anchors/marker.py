@@ -15,8 +15,8 @@ _UNIT_CORNERS = np.array([[-1, 1, 0], [1, 1, 0], [1, -1, 0], [-1, -1, 0]]) / 2
 
 def find_marker_plane(
     light: np.ndarray, camera: Camera, family: str, wanted_id: int, size_m: float
-) -> tuple[float, ...]:
-    """a, b, c, d from linear, rectified grey `light` (H, W). `wanted_id` may be -1 for the largest marker."""
+) -> tuple[tuple[float, ...], np.ndarray]:
+    """a, b, c, d and the marker's centre, from linear, rectified grey `light`. `wanted_id` -1 takes the largest."""
     outlines = [corners for number, corners in _detect(light, family) if wanted_id in (-1, number)]
     if not outlines:
         raise AnchorError(f"no {family} marker{'' if wanted_id < 0 else f' with id {wanted_id}'} is in view")
@@ -35,7 +35,7 @@ def find_marker_plane(
     if errors[0, 0] > _MAX_REPROJECTION_PX:
         raise AnchorError("it does not look square; check that it lies flat, and check the calibration")
     normal = cv2.Rodrigues(turns[0])[0][:, 2]
-    return (*normal.tolist(), -float(normal @ positions[0][:, 0]))
+    return (*normal.tolist(), -float(normal @ positions[0][:, 0])), positions[0][:, 0]
 
 
 def _detect(light: np.ndarray, family: str) -> list[tuple[int, np.ndarray]]:

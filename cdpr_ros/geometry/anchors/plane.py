@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,16 +20,28 @@ _STEP_M = 0.02
 _TALLEST_BOX_M = 0.35  # a longer drop is the floor
 
 
-def anchor_to_plane(prediction: Prediction, plane: Sequence[float], camera: Camera, kind: str = "plane") -> Anchored:
-    """`plane` is a, b, c, d with ax + by + cz + d = 0, at any scale and with either sign."""
+def normalised(plane: Sequence[float]) -> np.ndarray:
+    """With a unit normal that faces the camera."""
     length = math.copysign(math.hypot(*plane[:3]), plane[3])
     if not (length and plane[3]):
         raise AnchorError("it has no normal, or passes through the camera")
-    normal = prediction.normals.new_tensor(plane[:3]) / length  # faces the camera
-    plane_m = -plane[3] / length / torch.tensordot(normal, camera.rays(normal.device), 1)
+    return np.array(plane) / length
+
+
+def anchor_to_plane(
+    prediction: Prediction,
+    plane: Sequence[float],
+    camera: Camera,
+    kind: str = "plane",
+    contact: tuple[int, int] | None = None,
+) -> Anchored:
+    """`plane` is a, b, c, d with ax + by + cz + d = 0. `contact` is a pixel (row, column) known to lie on it."""
+    *direction, distance_m = normalised(plane).tolist()
+    normal = prediction.normals.new_tensor(direction)
+    plane_m = -distance_m / torch.tensordot(normal, camera.rays(normal.device), 1)
 
     parallel = torch.tensordot(normal, prediction.normals, 1) > math.cos(math.radians(_MAX_TILT_DEG))
-    table = parallel & (plane_m > 0) & plane_m.isfinite() & clear_of_glass(prediction)
+    table = parallel & (plane_m > 0) & plane_m.isfinite() & clear_of_glass(prediction.transparency)
     if (share := float(table.float().mean())) < _MIN_TABLE_SHARE:
         raise AnchorError(
             f"only {share:.0%} of the image is parallel to it; check that the table is in view "
@@ -36,7 +49,11 @@ def anchor_to_plane(prediction: Prediction, plane: Sequence[float], camera: Came
         )
     anchored = align(kind, prediction, plane_m, table, camera)
 
-    height_m = plane[3] / length * (1 - anchored.depth_m / plane_m)
+    height_m = distance_m * (1 - anchored.depth_m / plane_m)
+    if contact:
+        if abs(contact_m := float(height_m[contact])) < _STEP_M:
+            return anchored
+        return align(kind, prediction, plane_m, table & ((height_m - contact_m).abs() < _STEP_M), camera)
     level, lower = table & (height_m.abs() < _STEP_M), table & (height_m < -_STEP_M) & (height_m > -_TALLEST_BOX_M)
     return align(kind, prediction, plane_m, lower, camera) if _is_top_of_box(level, lower) else anchored
 
