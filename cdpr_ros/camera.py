@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -55,6 +56,13 @@ class Camera:
 
     def cropped(self, left: int, top: int, width: int, height: int) -> Camera:
         return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
+
+    def flipped(self, across: bool, down: bool) -> Camera:
+        cx, cy = self.width - 1 - self.cx if across else self.cx, self.height - 1 - self.cy if down else self.cy
+        # OpenCV's tangential, thin-prism and tilt terms each belong to one axis.
+        x, y = -1 if across else 1, -1 if down else 1
+        signs = (1, 1, 1, 1) if self.fisheye else (1, 1, y, x, 1, 1, 1, 1, x, x, y, y, y, x)
+        return replace(self, cx=cx, cy=cy, distortion=tuple(map(operator.mul, self.distortion, signs)))
 
     def rays(self, device: torch.device | None = None) -> Tensor:
         """(3, H, W) directions with z = 1, so that depth times rays is the point. Shared: do not write to it."""

@@ -12,6 +12,7 @@ from cdpr_ros.errors import InputError
 MIN_SIDE = 8
 MAX_SIDE = 8192
 MAX_PIXELS = 32_000_000
+SONY_ANGLES_DEG = (90, 45, 135, 0)
 
 
 def check_size(height: int, width: int) -> None:
@@ -22,6 +23,14 @@ def check_size(height: int, width: int) -> None:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A pixel's light is `(value - dark) * gain`."""
+
+    dark: np.ndarray  # float32, of the mosaic's size or a single number
+    gain: np.ndarray
+
+
 @dataclass(frozen=True)
 class Mosaic:
     """The linear raw image of a polarization sensor."""
@@ -29,6 +38,9 @@ class Mosaic:
     pixels: np.ndarray  # (H, W) uint8 or uint16
     bayer: str = ""  # "rggb", "bggr", "grbg" or "gbrg" where the source declares colour
     offset: tuple[int, int] = (0, 0)  # (x, y) of the first pixel on the sensor
+    angles_deg: tuple[int, ...] = SONY_ANGLES_DEG  # the polarizers of the sensor's first cell, row by row
+    bits: int = 0  # in use, from the low end; 0 goes by the pixels
+    correction: Correction | None = None
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2:
@@ -36,13 +48,33 @@ class Mosaic:
                 f"a raw mosaic has one channel, but this image has shape {self.pixels.shape}; "
                 "debayering destroys the polarization, so use the camera's raw format"
             )
-        if self.pixels.dtype not in (np.uint8, np.uint16):
-            raise InputError(f"a raw mosaic has 8- or 16-bit unsigned pixels, not {self.pixels.dtype}")
-        check_size(*self.size)
+        _check_raw(self.pixels, self.size)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.pixels.shape[0], self.pixels.shape[1]
+
+
+@dataclass(frozen=True)
+class AngleImages:
+    """Four linear colour images that something else has already interpolated, as in some data sets."""
+
+    pixels: np.ndarray  # (4, H, W, 3) uint8 or uint16, for 0, 45, 90 and 135 degrees
+    bits: int = 0
+    correction: Correction | None = None
+
+    def __post_init__(self) -> None:
+        _check_raw(self.pixels, self.size)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[2]
+
+
+def _check_raw(pixels: np.ndarray, size: tuple[int, int]) -> None:
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"a raw image has 8- or 16-bit unsigned pixels, not {pixels.dtype}")
+    check_size(*size)
 
 
 @dataclass(frozen=True)
@@ -61,6 +93,9 @@ class Developed:
         return self.rgb.shape[0], self.rgb.shape[1]
 
 
+Picture = Mosaic | AngleImages | Developed
+
+
 @dataclass(frozen=True)
 class DepthReading:
     """A depth camera's image. Without `camera`, it is already in the polarization camera's view."""
@@ -76,7 +111,7 @@ class DepthReading:
 
 @dataclass(frozen=True)
 class Frame:
-    picture: Mosaic | Developed
+    picture: Picture
     camera: Camera | None = None
     depth: DepthReading | None = None
     table_plane: tuple[float, ...] = ()  # a, b, c, d with ax + by + cz + d = 0, metres

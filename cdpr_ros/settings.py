@@ -18,6 +18,59 @@ _MARKER_FAMILIES = (
 
 
 @dataclass(frozen=True)
+class RawFormat(Options):
+    """How the camera's pixels arrive. These settings apply as a file or message is read."""
+
+    raw_form: str = option(
+        "auto",
+        "auto takes one channel for a mosaic and four for the angles. tiles has one angle in each quarter of the "
+        "image, and topics one in each of image_raw/angle_0, _45, _90 and _135.",
+        choices=("auto", "tiles", "topics"),
+    )
+    encoding: str = option("", "ROS or GenICam pixel format, for a driver that names none or a wrong one.", live=True)
+    angles: tuple[float, ...] = option(
+        (),
+        "The polarizers in degrees, row by row. Empty is 90 45 135 0 for a mosaic, 0 45 90 135 for channels and tiles.",
+        length=4,
+        live=True,
+    )
+    bayer_order: str = option(
+        "auto",
+        "Colours of a colour mosaic's first four cells. auto goes by the encoding, or else is rggb.",
+        choices=("auto", "rggb", "bggr", "grbg", "gbrg"),
+        live=True,
+    )
+    bit_depth: int = option(
+        0,
+        "Bits in use, from the low end of 16-bit pixels. 0 goes by the encoding, or else tells 12 from 16.",
+        limits=(0, 16),
+        live=True,
+    )
+    roi_offset: tuple[float, ...] = option(
+        (), "x and y of the first pixel on the sensor. Empty goes by CameraInfo.", length=2, live=True
+    )
+    mirror: str = option(
+        "none",
+        "The camera's ReverseX and ReverseY. The image and its calibration are flipped back.",
+        choices=("none", "horizontal", "vertical", "both"),
+        live=True,
+    )
+    black_level: float = option(0.0, "Pixel value with the lens capped.", limits=(0, 16384), live=True)
+    sensor_calibration: str = option("", "Dark and flat-field corrections from `cdpr calibrate sensor`.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.angles and sorted(self.angles) != [0, 45, 90, 135]:
+            raise SettingError("angles must be 0, 45, 90 and 135 in some order")
+        if 0 < self.bit_depth < 8:
+            raise SettingError(f"bit_depth must be 0, or from 8 to 16, not {self.bit_depth}")
+        if any(offset < 0 or offset % 1 for offset in self.roi_offset):
+            raise SettingError("roi_offset must be two whole numbers from 0 up")
+        if self.black_level and self.sensor_calibration:
+            raise SettingError("sensor_calibration holds the black level already; leave black_level at 0")
+
+
+@dataclass(frozen=True)
 class Settings(Options):
     """The settings of an `Estimator`."""
 
@@ -50,6 +103,15 @@ class Settings(Options):
         limits=(-1, 2048),
     )
     steps: int = option(0, "Denoising steps of a diffusion model. 0 is the checkpoint's own: 4 or 50.", limits=(0, 999))
+    preset: str = option(
+        "paper",
+        "fast runs a diffusion model in one step, with tiny_autoencoder. Its accuracy is unmeasured.",
+        choices=("paper", "fast"),
+    )
+    tiny_autoencoder: str = option("madebyollin/taesd", "Folder or hub name of the fast preset's autoencoder.")
+    compile: bool = option(
+        False, "Compile the networks. Needs a C++ compiler, and takes minutes the first time for each image size."
+    )
     ensemble: int = option(1, "Diffusion samples a frame, merged by their median.", limits=(1, 32))
     seed: int = option(0, "Seed of the diffusion noise, which is the same for every frame.", limits=(0, 2**63 - 1))
 
@@ -97,9 +159,21 @@ class Settings(Options):
 
 
 @dataclass(frozen=True)
-class NodeSettings(Settings):
-    """What the node needs besides."""
+class FileSettings(Settings, RawFormat):
+    """All that it takes to estimate from a file."""
 
+
+@dataclass(frozen=True)
+class StreamSettings(FileSettings):
+    """What messages need besides, in the node and in a bag."""
+
+    frame_id: str = option("", "The camera's optical frame, instead of the one that the images name.", live=True)
+    stamp: str = option(
+        "message",
+        "arrival replaces each image's stamp by when it was received or recorded, for a camera with its own clock.",
+        choices=("message", "arrival"),
+        live=True,
+    )
     camera_info_file: str = option("", "ROS calibration file to use instead of the camera_info topic.")
     depth_pose: tuple[float, ...] = option(
         (),
@@ -112,7 +186,6 @@ class NodeSettings(Settings):
     )
     table_frame: str = option("", "A TF frame whose xy plane is the table, for a camera that moves.", live=True)
     steady: bool = option(True, "Average depth over frames while nothing in the picture moves.", live=True)
-    on_request: bool = option(False, "Compute only when ~/estimate is called.", live=True)
     depth_encoding: str = option(
         "32FC1", "~/depth in metres, or in millimetres with 0 for unknown.", choices=("32FC1", "16UC1"), live=True
     )
@@ -122,7 +195,6 @@ class NodeSettings(Settings):
         choices=("all", "xyz_normals"),
         live=True,
     )
-    autostart: bool = option(True, "Configure and activate without a lifecycle manager.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -130,3 +202,22 @@ class NodeSettings(Settings):
             raise SettingError("depth_pose must end in a unit quaternion: x, y, z, qx, qy, qz, qw")
         if self.table_frame and self.table_plane:
             raise SettingError("give the table as table_plane or as table_frame, not as both")
+
+
+@dataclass(frozen=True)
+class NodeSettings(StreamSettings):
+    on_request: bool = option(False, "Compute only when ~/estimate is called.", live=True)
+    autostart: bool = option(True, "Configure and activate without a lifecycle manager.")
+
+
+@dataclass(frozen=True)
+class BagSettings(StreamSettings):
+    image_topic: str = option("", "The raw images. Empty takes the bag's only candidate.")
+    depth_topic: str = option("", "A depth camera's images. Empty takes the bag's only candidate.")
+    camera_info_topic: str = option("", "Empty is camera_info beside image_topic.")
+    depth_info_topic: str = option("", "Empty is camera_info beside depth_topic.")
+    outputs: str = option("depth points confidence transparency camera_info", "The topics to write under /cdpr.")
+
+    @property
+    def output_names(self) -> list[str]:
+        return list(dict.fromkeys(self.outputs.replace(",", " ").split()))

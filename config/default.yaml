@@ -1,6 +1,38 @@
 # The defaults, written by tools/write_reference.py. Copy this file and pass it as params_file.
 /**:
   ros__parameters:
+    # auto takes one channel for a mosaic and four for the angles. tiles has one angle in each quarter of the
+    # image, and topics one in each of image_raw/angle_0, _45, _90 and _135. Allowed: auto, tiles, topics.
+    raw_form: "auto"
+
+    # ROS or GenICam pixel format, for a driver that names none or a wrong one.
+    encoding: ""
+
+    # The polarizers in degrees, row by row. Empty is 90 45 135 0 for a mosaic, 0 45 90 135 for channels and
+    # tiles. Allowed: 4 numbers.
+    angles: ""
+
+    # Colours of a colour mosaic's first four cells. auto goes by the encoding, or else is rggb. Allowed:
+    # auto, rggb, bggr, grbg, gbrg.
+    bayer_order: "auto"
+
+    # Bits in use, from the low end of 16-bit pixels. 0 goes by the encoding, or else tells 12 from 16.
+    # Allowed: 0 to 16.
+    bit_depth: 0
+
+    # x and y of the first pixel on the sensor. Empty goes by CameraInfo. Allowed: 2 numbers.
+    roi_offset: ""
+
+    # The camera's ReverseX and ReverseY. The image and its calibration are flipped back. Allowed: none,
+    # horizontal, vertical, both.
+    mirror: "none"
+
+    # Pixel value with the lens capped. Allowed: 0 to 16384.
+    black_level: 0.0
+
+    # Dark and flat-field corrections from `cdpr calibrate sensor`.
+    sensor_calibration: ""
+
     # Mono (imx250mzr) or colour (imx250myr) mosaic. auto goes by the encoding and by the pixels. Allowed:
     # auto, imx250mzr, imx250myr.
     sensor: "auto"
@@ -25,6 +57,16 @@
 
     # Denoising steps of a diffusion model. 0 is the checkpoint's own: 4 or 50. Allowed: 0 to 999.
     steps: 0
+
+    # fast runs a diffusion model in one step, with tiny_autoencoder. Its accuracy is unmeasured. Allowed:
+    # paper, fast.
+    preset: "paper"
+
+    # Folder or hub name of the fast preset's autoencoder.
+    tiny_autoencoder: "madebyollin/taesd"
+
+    # Compile the networks. Needs a C++ compiler, and takes minutes the first time for each image size.
+    compile: false
 
     # Diffusion samples a frame, merged by their median. Allowed: 1 to 32.
     ensemble: 1
@@ -66,6 +108,13 @@
     # The cloud keeps every Nth row and column. Allowed: 1 to 16.
     cloud_stride: 1
 
+    # The camera's optical frame, instead of the one that the images name.
+    frame_id: ""
+
+    # arrival replaces each image's stamp by when it was received or recorded, for a camera with its own
+    # clock. Allowed: message, arrival.
+    stamp: "message"
+
     # ROS calibration file to use instead of the camera_info topic.
     camera_info_file: ""
 
@@ -82,14 +131,14 @@
     # Average depth over frames while nothing in the picture moves.
     steady: true
 
-    # Compute only when ~/estimate is called.
-    on_request: false
-
     # ~/depth in metres, or in millimetres with 0 for unknown. Allowed: 32FC1, 16UC1.
     depth_encoding: "32FC1"
 
     # The fields of ~/points. GPD uses normals only from xyz_normals. Allowed: all, xyz_normals.
     cloud_fields: "all"
+
+    # Compute only when ~/estimate is called.
+    on_request: false
 
     # Configure and activate without a lifecycle manager.
     autostart: true

@@ -16,7 +16,7 @@ from ament_index_python import get_package_prefix, get_package_share_path
 from sensor_msgs.msg import Image, PointCloud2
 
 from cdpr_ros.geometry.cloud import POINT
-from cdpr_ros.io.images import write_rgb
+from cdpr_ros.io.images import write_png
 from cdpr_ros.io.messages import depth_m_from_image, stamp_ns
 from cdpr_ros.io.results import write_ply
 from cdpr_ros.msg import Status
@@ -88,7 +88,7 @@ def main(out: Path) -> None:
         print(f"frame {number}: {describe(frame)}")
     out.mkdir(parents=True, exist_ok=True)
     preview = frames[-1]["cdpr/preview"]
-    write_rgb(out / "preview.png", np.asarray(preview.data).reshape(preview.height, preview.width, 3))
+    write_png(out / "preview.png", np.asarray(preview.data).reshape(preview.height, preview.width, 3))
     write_ply(out / "cloud.ply", np.frombuffer(frames[-1]["cdpr/points"].data, POINT))
     print(f"wrote {out / 'preview.png'} and {out / 'cloud.ply'}")
 

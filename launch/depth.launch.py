@@ -10,12 +10,15 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from cdpr_ros.io.topics import info_beside
 from cdpr_ros.settings import NodeSettings
 
 SHARE = get_package_share_path("cdpr_ros")
+PRESETS = {path.stem: path for path in sorted((SHARE / "config" / "cameras").glob("*.yaml"))}
 
 ARGUMENTS = {
-    "image_topic": ("image_raw", "The polarization camera's raw mosaic."),
+    "camera": ("", f"A driver's preset: {', '.join(PRESETS)}. It overrides params_file."),
+    "image_topic": ("", "The polarization camera's raw images. Default: the preset's, or image_raw."),
     "camera_info_topic": ("", "Its calibration. Default: camera_info beside image_topic."),
     "depth_topic": ("anchor/depth", "A depth camera's image, which gives the metres."),
     "depth_info_topic": ("", "Its calibration. Default: camera_info beside depth_topic."),
@@ -43,10 +46,16 @@ def nodes(context: LaunchContext) -> list[Node]:
     params_file = Path(given["params_file"]).expanduser()
     if not params_file.is_file():  # launch would only warn, and run on the defaults
         raise FileNotFoundError(f"params_file {params_file} does not exist")
+    preset = read_preset(given["camera"])
+    preset_topic = preset.pop("image_topic", "image_raw")
+    image_topic = given["image_topic"] or preset_topic
     overrides = {name: parameter(given[name], rules.default) for name, rules in NodeSettings.options() if given[name]}
+    # Arrival must then mean the time of recording, which the depth images and TF were stamped with.
+    needs_clock = bool(given["bag"]) and (given["stamp"] or preset.get("stamp")) == "arrival"
+    overrides |= {"use_sim_time": True} if needs_clock else {}
     remappings = [
-        ("image_raw", given["image_topic"]),
-        ("camera_info", given["camera_info_topic"] or info_beside(given["image_topic"])),
+        ("image_raw", image_topic),
+        ("camera_info", given["camera_info_topic"] or info_beside(image_topic)),
         ("anchor/depth", given["depth_topic"]),
         ("anchor/camera_info", given["depth_info_topic"] or info_beside(given["depth_topic"])),
     ]
@@ -56,14 +65,14 @@ def nodes(context: LaunchContext) -> list[Node]:
             executable="depth_node",
             name="cdpr",
             namespace=namespace,
-            parameters=[params_file, overrides],
+            parameters=[params_file, preset, overrides],
             remappings=remappings,
             output="screen",
         )
     ]
     if given["bag"]:
         bag = str(SHARE / "demo" / "glassware") if given["bag"] == "demo" else given["bag"]
-        parameters = [{"bag": parameter(bag, ""), "loop": is_true(given["loop"])}]
+        parameters = [{"bag": parameter(bag, ""), "loop": is_true(given["loop"]), "clock": needs_clock}]
         started.append(
             Node(package="cdpr_ros", executable="play_bag", namespace=namespace, parameters=parameters, output="screen")
         )
@@ -80,9 +89,10 @@ def parameter(text: str, default: Any) -> Any:
     return yaml.safe_load(text)
 
 
-def info_beside(image_topic: str) -> str:
-    folder, slash, _ = image_topic.rpartition("/")
-    return f"{folder}{slash}camera_info"
+def read_preset(name: str) -> dict[str, Any]:
+    if name and name not in PRESETS:
+        raise ValueError(f"camera must be one of {', '.join(PRESETS)}, not {name!r}")
+    return yaml.safe_load(PRESETS[name].read_bytes()) if name else {}
 
 
 def is_true(text: str) -> bool:

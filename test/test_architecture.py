@@ -7,14 +7,15 @@ PACKAGE = Path(__file__).parents[1] / "cdpr_ros"
 
 # Each may import only from its own row and the rows above.
 LAYERS = [
-    {"errors", "resampling", "pairing", "__version__"},
+    {"errors", "resampling", "pairing", "gpu", "__version__"},
     {"options", "prediction"},
     {"settings", "camera"},
     {"frame"},
     {"polarization", "geometry"},
     {"models", "estimate"},
     {"estimator", "io"},
-    {"ros", "msg", "srv", "training"},
+    {"stream"},
+    {"ros", "msg", "srv", "training", "offline", "calibration"},
     {"cli", "__init__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}

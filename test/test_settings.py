@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from cdpr_ros.cli.flags import read_config
 from cdpr_ros.errors import SettingError
-from cdpr_ros.settings import NodeSettings, Settings
+from cdpr_ros.settings import BagSettings, NodeSettings, Settings
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,3 +40,11 @@ def test_the_reference_page_and_the_default_config_are_current():
         assert path.read_text() == write(), "run tools/write_reference.py"
     defaults = yaml.safe_load((ROOT / "config" / "default.yaml").read_text())["/**"]["ros__parameters"]
     assert NodeSettings.from_mapping(defaults) == NodeSettings()
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "config" / "cameras").iterdir()), ids=lambda path: path.stem)
+def test_a_preset_holds_valid_settings_also_when_saved_on_windows(path, tmp_path):
+    copy = tmp_path / path.name
+    copy.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert BagSettings.from_mapping(read_config(copy)).image_topic.startswith("/")
+    assert read_config(copy) == read_config(path)

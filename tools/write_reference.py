@@ -4,7 +4,7 @@ import json
 import textwrap
 from pathlib import Path
 
-from cdpr_ros.settings import NodeSettings, Settings
+from cdpr_ros.settings import BagSettings, NodeSettings, RawFormat, Settings, StreamSettings
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -12,17 +12,24 @@ PAGE_HEAD = """\
 <!-- Written by tools/write_reference.py. -->
 # Settings
 
-Each setting is a ROS parameter and a launch argument (`anchor:=plane`). Those in the first table are also
-keyword arguments of `Estimator` and flags of `cdpr infer` (`--output-size full`). Live settings can be changed
-with `ros2 param set` while the node runs; the others only while it is unconfigured.
+A setting is a ROS parameter and a launch argument (`anchor:=plane`), and a flag of the commands that its table
+names (`--output-size full`). Live settings can be changed with `ros2 param set` while the node runs; the others
+only while it is unconfigured.
 """
+GROUPS = {
+    "Raw format: the node, `cdpr infer`, `bag`, `check`, `calibrate`, and `read_frame`": RawFormat,
+    "Estimation: the node, `cdpr infer`, `bag`, `eval`, and `Estimator`": Settings,
+    "Messages: the node, `cdpr bag` and `check`": StreamSettings,
+    "The node only": NodeSettings,
+    "`cdpr bag` and `check` only": BagSettings,
+}
 
 
 def page() -> str:
-    shared = dict(Settings.options())
-    node_only = {name: rules for name, rules in NodeSettings.options() if name not in shared}
-    text = PAGE_HEAD
-    for title, options in (("Estimation", shared), ("Node only", node_only)):
+    text, listed = PAGE_HEAD, set()
+    for title, group in GROUPS.items():
+        options = {name: rules for name, rules in group.options() if name not in listed}
+        listed |= options.keys()
         text += f"\n## {title}\n\n| Name | Default | Allowed | Live | Meaning |\n|---|---|---|---|---|\n"
         for name, rules in options.items():
             default = "" if rules.default in ("", ()) else f"`{json.dumps(rules.default).strip(chr(34))}`"

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.errors import CdprError, InputError, describe
-from cdpr_ros.settings import Settings
+from cdpr_ros.settings import FileSettings, RawFormat, Settings
 
 if TYPE_CHECKING:
     from cdpr_ros.estimate import Estimate
@@ -21,11 +20,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="A raw mosaic file or a frame folder.")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets one folder for each input.")
     parser.add_argument("--camera-info", type=Path, metavar="YAML", help="ROS calibration file for all inputs.")
-    add_flags(parser, Settings)
+    add_flags(parser, FileSettings)
 
 
 def run(arguments: Namespace) -> int:
-    settings = read_flags(arguments, Settings)
+    settings = read_flags(arguments, FileSettings)
 
     from tqdm import tqdm
 
@@ -33,10 +32,11 @@ def run(arguments: Namespace) -> int:
     from cdpr_ros.io.calibration import read_camera
     from cdpr_ros.io.frames import read_frame
     from cdpr_ros.io.results import write_results
+    from cdpr_ros.polarization.inspection import mosaic_faults
 
     camera = read_camera(arguments.camera_info) if arguments.camera_info else None
     arguments.out.mkdir(parents=True, exist_ok=True)
-    estimator = Estimator(**asdict(settings))
+    estimator = Estimator(**settings.values_of(Settings))
     print(f"model: {estimator}", file=sys.stderr)
 
     failed = False
@@ -46,17 +46,20 @@ def run(arguments: Namespace) -> int:
         try:
             if owners.setdefault(folder, path) != path:
                 raise InputError(f"{folder} already holds the results of {owners[folder]}; give it another --out")
-            estimate = estimator.estimate(read_frame(path, camera))
+            if folder.exists() and folder.samefile(path):
+                raise InputError("its results would replace files of its own; give it another --out")
+            frame = read_frame(path, camera, **settings.values_of(RawFormat))
+            estimate = estimator.estimate(frame)
             write_results(folder, estimate)
         except (CdprError, OSError, RuntimeError) as error:  # the last is torch out of memory
             tqdm.write(f"{path}: {describe(error)}", sys.stderr)
             failed = True
         else:
-            tqdm.write(f"{folder}: {_summary(estimate)}")
+            tqdm.write(f"{folder}: {'; '.join(_facts(estimate) + mosaic_faults(frame.picture))}")
     return int(failed)
 
 
-def _summary(estimate: Estimate) -> str:
+def _facts(estimate: Estimate) -> list[str]:
     facts = [f"read as {estimate.sensor}"] if estimate.sensor else []
     if estimate.aolp is None:
         facts.append("no polarization in the input, so the model ran on RGB alone")
@@ -64,4 +67,4 @@ def _summary(estimate: Estimate) -> str:
         facts.append(f"{fit.kind} anchor, residual {1e3 * fit.residual_m:.1f} mm, {fit.inlier_share:.0%} inliers")
     if estimate.reason:
         facts.append(f"no {'cloud' if estimate.anchor else 'depth or cloud'}: {estimate.reason}")
-    return "; ".join(facts)
+    return facts

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.rosbag2 import ReaderError
 from rosbags.typesys import Stores, get_typestore
 
-from cdpr_ros.errors import InputError
+from cdpr_ros.errors import InputError, describe
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Bag:
     """The topics of an MCAP or SQLite bag that have one of the wanted types."""
 
     def __init__(self, path: Path, types: Collection[str]) -> None:
+        self.path = path
         if not path.exists():
             raise InputError(f"there is no bag at {path}")
         if path.suffix == ".bag" and path.is_file():
@@ -40,8 +42,23 @@ class Bag:
             raise InputError(f"the bag {path} has no topic of type {' or '.join(types)}")
 
     def __iter__(self) -> Iterator[Record]:
-        for connection, time_ns, data in self._reader.messages(self._connections):
-            yield Record(connection.topic, time_ns, bytes(data))
+        return self.records(self.topics)
+
+    def records(self, topics: Collection[str]) -> Iterator[Record]:
+        try:
+            for connection, time_ns, data in self._reader.messages([c for c in self._connections if c.topic in topics]):
+                yield Record(connection.topic, time_ns, bytes(data))
+        except Exception as error:  # each storage and each compression has its own
+            raise InputError(f"the bag {self.path} is damaged: {describe(error)}") from error
+
+    def message(self, record: Record) -> Any:
+        try:
+            return self._reader.deserialize(record.data, self.topics[record.topic])
+        except Exception as error:
+            raise InputError(f"a message on {record.topic} is damaged: {describe(error)}") from error
+
+    def count(self, topic: str) -> int:
+        return sum(connection.msgcount for connection in self._connections if connection.topic == topic)
 
     def close(self) -> None:
         self._reader.close()

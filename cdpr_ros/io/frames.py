@@ -2,30 +2,59 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import InputError, SettingError
-from cdpr_ros.frame import DepthReading, Developed, Frame, Mosaic
+from cdpr_ros.frame import DepthReading, Developed, Frame
 from cdpr_ros.io.calibration import read_camera
+from cdpr_ros.io.encodings import Encoding, from_bytes, raw_encoding
 from cdpr_ros.io.images import read_image
+from cdpr_ros.io.raw import ANGLES_DEG, camera_of, raw_picture
 from cdpr_ros.options import parse_numbers
+from cdpr_ros.settings import RawFormat
+
+_RAW_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
 
 
-def read_frame(path: str | Path, camera: Camera | None = None) -> Frame:
-    """Read a raw mosaic file or a frame folder. `camera` replaces the folder's own calibration."""
-    path = Path(path)
+def read_frame(path: str | Path, camera: Camera | None = None, **raw_format: Any) -> Frame:
+    """Read a raw file or a frame folder. `camera` replaces the folder's own; keyword arguments are `RawFormat`."""
+    path, form = Path(path), RawFormat.from_mapping(raw_format)
     if not path.is_dir():
-        return Frame(Mosaic(read_image(path, lossless=True)), camera)
+        return _read_raw([path], camera, form)
     calibration, depth, plane = (path / name for name in ("camera_info.yaml", "sensor_depth.png", "table_plane.txt"))
-    return Frame(
-        picture=_read_picture(path),
-        camera=camera or (read_camera(calibration) if calibration.exists() else None),
+    camera = camera or (read_camera(calibration) if calibration.exists() else None)
+    files = raw_files(path)
+    return replace(
+        _read_raw(files, camera, form) if files else Frame(_read_developed(path), camera),
         depth=DepthReading(read_depth_m(depth, units_per_metre=1000)) if depth.exists() else None,
         table_plane=_read_plane(plane) if plane.exists() else (),
     )
+
+
+def raw_files(folder: Path) -> list[Path]:
+    """The folder's `raw` file, or else its only four numbered files if those numbers are the angles, or else none."""
+    files = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _RAW_SUFFIXES)
+    if raw := [path for path in files if path.stem == "raw"]:
+        return raw[:1]
+    numbered = [(match[1], int(match[2]), path) for path in files if (match := re.fullmatch(r"(.*?)(\d+)", path.stem))]
+    numbered.sort(key=lambda entry: entry[:2])
+    is_one_set = [entry[1] for entry in numbered] == list(ANGLES_DEG) and len({entry[0] for entry in numbered}) == 1
+    return [path for _, _, path in numbered] if is_one_set else []
+
+
+def _read_raw(files: list[Path], camera: Camera | None, form: RawFormat) -> Frame:
+    images = [read_image(path, lossless=True) for path in files]
+    encoding = raw_encoding(form.encoding) if form.encoding else Encoding("")
+    if encoding.is_packed and images[0].dtype == np.uint8 and images[0].ndim == 2:  # saved as its bytes
+        images = [from_bytes(rows, encoding) for rows in images]
+    picture = raw_picture(images, encoding, form)
+    return Frame(picture, camera and camera_of(picture, camera, form, images[0].shape[:2]))
 
 
 def read_depth_m(path: Path, units_per_metre: int) -> np.ndarray:
@@ -35,13 +64,11 @@ def read_depth_m(path: Path, units_per_metre: int) -> np.ndarray:
     return depth.astype(np.float32) / units_per_metre
 
 
-def _read_picture(folder: Path) -> Mosaic | Developed:
-    if (folder / "raw.png").exists():
-        return Mosaic(read_image(folder / "raw.png", lossless=True))
+def _read_developed(folder: Path) -> Developed:
     if not (folder / "rgb.png").exists():
-        raise InputError(f"{folder} is not a frame folder: it holds neither raw.png nor rgb.png")
+        raise InputError(f"{folder} is not a frame folder: it holds no raw.png, no rgb.png and no four angle images")
     rgb = _read_fractions(folder / "rgb.png")
-    rgb = np.dstack([rgb] * 3) if rgb.ndim == 2 else rgb
+    rgb = np.dstack([rgb] * 3) if rgb.ndim == 2 else rgb[..., :3]
     angle_files = folder / "aolp.png", folder / "dolp.png"
     if not any(path.exists() for path in angle_files):
         return Developed(rgb)

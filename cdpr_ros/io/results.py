@@ -10,30 +10,32 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from cdpr_ros.estimate import Estimate
 from cdpr_ros.geometry.cloud import colours
 from cdpr_ros.io.calibration import write_camera
-from cdpr_ros.io.images import write_rgb
+from cdpr_ros.io.images import write_png
 from cdpr_ros.io.preview import preview
 
-_MAPS = ("depth", "relative_depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
-_CLOUD, _CAMERA, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "preview.png"
+MAPS = ("depth", "relative_depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
+_CLOUD, _CAMERA, _EXPOSURE, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "exposure.png", "preview.png"
 
 
 def _remove_results(folder: Path) -> None:
     """An earlier run's depth must not pass for this one's."""
-    for name in (*(f"{name}.npy" for name in _MAPS), _CLOUD, _CAMERA, _PREVIEW):
+    for name in (*(f"{name}.npy" for name in MAPS), _CLOUD, _CAMERA, _EXPOSURE, _PREVIEW):
         (folder / name).unlink(missing_ok=True)
 
 
 def write_results(folder: Path, estimate: Estimate) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     _remove_results(folder)
-    for name in _MAPS:
+    for name in MAPS:
         if (values := getattr(estimate, name)) is not None:
             np.save(folder / f"{name}.npy", values)
     if estimate.camera:
         write_camera(folder / _CAMERA, estimate.camera)
     if estimate.points is not None:
         write_ply(folder / _CLOUD, estimate.points)
-    write_rgb(folder / _PREVIEW, preview(estimate))
+    if estimate.exposure is not None:
+        write_png(folder / _EXPOSURE, estimate.exposure)
+    write_png(folder / _PREVIEW, preview(estimate))
 
 
 def write_ply(path: Path, points: np.ndarray) -> None:

@@ -2,81 +2,115 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cdpr_ros.frame import Developed, Mosaic
+from cdpr_ros.frame import AngleImages, Correction, Developed, Picture
+from cdpr_ros.gpu import replayed
 from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display, to_linear
-from cdpr_ros.polarization.mosaic import Pattern, demosaic, shows_colour_filter
+from cdpr_ros.polarization.inspection import Levels, check_polarizers, shows_colour_filter
+from cdpr_ros.polarization.mosaic import Pattern, demosaic
 from cdpr_ros.polarization.stokes import stokes_from_angles
 from cdpr_ros.resampling import Size, resize, resize_nearest
 
 MONO_SENSOR, COLOUR_SENSOR = "imx250mzr", "imx250myr"
-_DARKEST_COUNTS = 3
-_SATURATED = 0.98
+DARK, WELL_EXPOSED, SATURATED = 0, 128, 255
 
 
 @dataclass(frozen=True)
 class PolarImage:
     rgb: Tensor  # (3, H, W), display-ready, 0 to 1
     stokes: Tensor | None  # (3, H, W), linear, S0 = 1 at full scale; None without polarization
+    peak: Tensor | None = None  # (1, H, W), the brightest angle of the brightest colour; None unless raw
     sensor: str = ""  # how a mosaic was read
-    usable_s0: tuple[float, float] = (0.0, math.inf)  # below is only noise, above is burnt out
+    levels: Levels | None = None
 
     @property
     def size(self) -> Size:
         return self.rgb.shape[1], self.rgb.shape[2]
 
     def resampled(self, resample: Callable[[Tensor], Tensor]) -> PolarImage:
-        return replace(self, rgb=resample(self.rgb), stokes=None if self.stokes is None else resample(self.stokes))
+        stokes, peak = (None if maps is None else resample(maps) for maps in (self.stokes, self.peak))
+        return replace(self, rgb=resample(self.rgb), stokes=stokes, peak=peak)
 
     def resized(self, size: Size) -> PolarImage:
         return self.resampled(lambda maps: resize(maps, size))
 
+    def exposure(self) -> Tensor | None:
+        """(H, W) uint8: where polarization is only noise, where it holds, and where clipping falsifies it."""
+        if self.peak is None or self.levels is None:
+            return None
+        mask = torch.full_like(self.peak[0], WELL_EXPOSED, dtype=torch.uint8)
+        mask.masked_fill_(self.peak[0] < self.levels.darkest, DARK)
+        return mask.masked_fill_(self.peak[0] > self.levels.saturated, SATURATED)
+
     def blind(self) -> Tensor:
-        """(H, W), true where a raw frame is too dark or too bright to show anything."""
-        if self.stokes is None:
+        """(H, W), true where a raw frame is too dark or too bright to show anything at all."""
+        if self.stokes is None or self.levels is None:
             return torch.zeros_like(self.rgb[0], dtype=torch.bool)
-        return (self.stokes[0] < self.usable_s0[0]) | (self.stokes[0] > self.usable_s0[1])
+        return (self.stokes[0] < self.levels.darkest) | (self.stokes[0] > self.levels.saturated)
 
 
 def decode(
-    picture: Mosaic | Developed, least_size: Size, sensor: str, device: torch.device, white_balance: bool = True
+    picture: Picture, least_size: Size, sensor: str, device: torch.device, white_balance: bool = True
 ) -> PolarImage:
     """The picture at the cheapest size that is not below `least_size`, or else at its own."""
     if isinstance(picture, Developed):
         return _from_developed(picture, device)
-    raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device).float()
-    raw /= np.iinfo(picture.pixels.dtype).max
+    levels = Levels.of(picture.pixels, picture.bits)
+    raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device)
+    if picture.correction:
+        raw = _corrected(raw, *_on_device(picture.correction, device), levels)
+    if isinstance(picture, AngleImages):
+        return PolarImage(*_from_angles(raw / levels.full_scale, white_balance), levels=levels)
+
+    check_polarizers(picture.pixels, picture.angles_deg)
     if sensor == "auto":
-        sensor = COLOUR_SENSOR if picture.bayer or shows_colour_filter(raw) else MONO_SENSOR
-    pattern = Pattern((picture.bayer or "rggb") if sensor == COLOUR_SENSOR else "", picture.offset)
+        sensor = COLOUR_SENSOR if picture.bayer or shows_colour_filter(picture.pixels) else MONO_SENSOR
+    bayer = (picture.bayer or "rggb") if sensor == COLOUR_SENSOR else ""
+    pattern = Pattern(bayer, (picture.offset[0] % 4, picture.offset[1] % 4), picture.angles_deg)
+    return PolarImage(*_develop_replayed(raw, pattern, levels.full_scale, least_size, white_balance), sensor, levels)
 
-    sides = list(zip(picture.size, least_size, strict=True))
+
+def develop(
+    raw: Tensor, pattern: Pattern, full_scale: int, least_size: Size, white_balance: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The three maps of a `PolarImage`, from a mosaic (H, W)."""
+    sides = list(zip(raw.shape, least_size, strict=True))
     step = next((n for n in (4, 2) if all(side % n == 0 and side // n >= least for side, least in sides)), 1)
-    light, stokes = demosaic(raw, pattern, step)
-    if pattern.bayer and white_balance:
+    return _from_light(*demosaic(raw, pattern, step, full_scale), white_balance)
+
+
+_develop_replayed = replayed(develop)
+
+
+def _from_angles(angles: Tensor, white_balance: bool) -> tuple[Tensor, Tensor, Tensor]:
+    i0, i45, i90, i135 = angles.mean(-1)
+    stokes = torch.stack([(i0 + i45 + i90 + i135) / 4, (i0 - i90) / 2, (i45 - i135) / 2])
+    return _from_light(angles.mean(0).permute(2, 0, 1), stokes, white_balance)
+
+
+def _from_light(light: Tensor, stokes: Tensor, white_balance: bool) -> tuple[Tensor, Tensor, Tensor]:
+    peak = light.amax(0, keepdim=True) + stokes[1:].abs().amax(0)
+    if len(light) == 3 and white_balance:
         light = balance_white(light)
-    return PolarImage(
-        to_display(normalise_exposure(light)).expand(3, -1, -1), stokes, sensor, _usable_s0(picture.pixels)
-    )
+    return to_display(normalise_exposure(light)).expand(3, -1, -1), stokes, peak
 
 
-def _usable_s0(pixels: np.ndarray) -> tuple[float, float]:
-    """10 or 12 bits come at either end of 16, and the encoding does not say which."""
-    full_scale = ceiling = np.iinfo(pixels.dtype).max
-    count = 1
-    if pixels.dtype == np.uint16:
-        sample = pixels[::7]
-        bits = int(np.bitwise_or.reduce(sample, axis=None)) | 64
-        count = bits & -bits
-        ceiling = brightest if (brightest := int(sample.max())) in (1023, 4095) else full_scale
-    return _DARKEST_COUNTS * count / full_scale, _SATURATED * ceiling / full_scale
+def _corrected(raw: Tensor, dark: Tensor, gain: Tensor, levels: Levels) -> Tensor:
+    """Saturated pixels stay as they are, so that they still show as such."""
+    raw = raw.float()
+    return (raw - dark).mul_(gain).where(raw < levels.saturated * levels.full_scale, raw)
+
+
+@lru_cache(maxsize=2)
+def _on_device(correction: Correction, device: torch.device) -> tuple[Tensor, Tensor]:
+    return torch.tensor(correction.dark, device=device), torch.tensor(correction.gain, device=device)
 
 
 def _from_developed(picture: Developed, device: torch.device) -> PolarImage:

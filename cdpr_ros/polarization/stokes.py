@@ -8,18 +8,17 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-_DARKEST = 1e-12
-
 
 def dolp_from_stokes(stokes: Tensor) -> Tensor:
     s0, s1, s2 = stokes.unbind(-3)
-    return (torch.hypot(s1, s2) / s0.clamp(min=_DARKEST)).clamp(max=1)
+    return torch.hypot(s1, s2).div_(s0).nan_to_num_(nan=0).clamp_(0, 1)
 
 
 def aolp_from_stokes(stokes: Tensor) -> Tensor:
     _, s1, s2 = stokes.unbind(-3)
-    aolp_rad = (torch.atan2(s2, s1) / 2).remainder(torch.pi)
-    return aolp_rad.masked_fill(aolp_rad >= torch.pi, 0)  # a tiny negative angle rounds up to pi
+    # Measured from the opposite direction, the angle needs no wrapping. Pi itself is 0 again.
+    aolp_rad = s2.neg().atan2_(s1.neg()).add_(torch.pi).mul_(0.5)
+    return aolp_rad.masked_fill_(aolp_rad >= torch.pi, 0)
 
 
 def stokes_from_angles(s0: Tensor, aolp_rad: Tensor, dolp: Tensor) -> Tensor:

@@ -49,11 +49,12 @@ class Health:
     def processed(self, header: Header, estimate: Estimate, reason: str, faults: list[str], latency_ms: float) -> None:
         self._counts["frames_processed"] += 1
         fit = estimate.anchor
-        self._say("sensor", "info", f"reading frames as {estimate.sensor}")
+        self._say("sensor", "info", f"reading frames as {estimate.sensor or 'four colour images'}")
         if reason:
             self._say("metres", "warning", f"no {'cloud' if fit else 'depth or cloud'}: {reason}")
         elif fit:
-            self._say("metres", "info", "; ".join([f"publishing metres from the {fit.kind} anchor", *faults]))
+            text = "; ".join([f"publishing metres from the {fit.kind} anchor", *faults])
+            self._say("metres", "warning" if faults else "info", text)
         self._publish(
             Status(
                 header=header,
@@ -110,7 +111,7 @@ class Health:
 
     def _say(self, subject: str, severity: str, text: str) -> None:
         """Log a subject's state when it changes, and not at camera rate when it flips back and forth."""
-        gist, now = re.sub(r"\d[\d.]*", "", text), time.monotonic()
+        gist, now = re.sub(r"\b\d[\d.]*", "", text), time.monotonic()
         if gist != self._latest.get(subject) and now - self._logged_at.get(gist, -math.inf) > _REPEAT_S:
             self._latest[subject], self._logged_at[gist] = gist, now
             if severity == "info":  # rclpy ties a severity to the line that logs it

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
-from cdpr_ros.camera import Camera
 from cdpr_ros.errors import CdprError, describe
 from cdpr_ros.estimator import Estimator
-from cdpr_ros.io.calibration import read_camera
 from cdpr_ros.ros.parameters import declare_settings, read_settings
 from cdpr_ros.ros.pipeline import Pipeline
 from cdpr_ros.ros.process import run_node
@@ -28,7 +25,6 @@ class DepthNode(LifecycleNode):
         declare_settings(self)
         self._settings = read_settings(self)
         self._estimator: Estimator | None = None
-        self._calibration: Camera | None = None
         self._pipeline: Pipeline | None = None
         self._requests = Requests(self)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -69,8 +65,6 @@ class DepthNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def _load(self) -> None:
-        calibration_file = self._settings.camera_info_file
-        self._calibration = read_camera(Path(calibration_file).expanduser()) if calibration_file else None
         estimator = Estimator(**self._settings.values_of(Settings))
         self.get_logger().info(f"model: {estimator}; warming up")
         estimator.warm_up()
@@ -78,7 +72,7 @@ class DepthNode(LifecycleNode):
 
     def _start_pipeline(self) -> None:
         assert self._estimator, "the state machine configures first"
-        self._pipeline = Pipeline(self, self._estimator, self._requests, self._calibration, lambda: self._settings)
+        self._pipeline = Pipeline(self, self._estimator, self._requests, lambda: self._settings)
 
     def _stop_pipeline(self) -> None:
         if self._pipeline:

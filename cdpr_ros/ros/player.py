@@ -7,19 +7,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
 
 from cdpr_ros.io.bags import Bag
+from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TRANSFORMS
+from cdpr_ros.ros.classes import message_class
 from cdpr_ros.ros.process import STEADY_CLOCK, run_node
 
-_IMAGE = "sensor_msgs/msg/Image"
-_TYPES = (_IMAGE, "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage")
+_TYPES = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TRANSFORMS)
 _SETTLE_S = 0.5  # for the subscriber's other topics to connect, and between two passes
 
 
@@ -32,15 +34,18 @@ class Player(Node):
         ).value
         self._bag = Bag(Path(path).expanduser(), [name for name in _TYPES if find_spec(name.partition("/")[0])])
         self._outputs = {
-            topic: self.create_publisher(_message_class(kind), topic, _qos(topic))
+            topic: self.create_publisher(message_class(kind), topic, _qos(topic))
             for topic, kind in self._bag.topics.items()
         }
+        description = ParameterDescriptor(description="Publish the time of recording on /clock.")
+        with_clock = self.declare_parameter("clock", False, description).value
+        self._clock_output = self.create_publisher(Clock, "/clock", 1) if with_clock else None
         self._playback = self._play()
         self.create_timer(0.005, lambda: next(self._playback, None), clock=STEADY_CLOCK)
 
     def _play(self) -> Iterator[None]:
         """Yields whenever it has to wait, so that the executor stays responsive."""
-        images = [topic for topic, kind in self._bag.topics.items() if kind == _IMAGE]
+        images = [topic for topic, kind in self._bag.topics.items() if kind in (IMAGE, COMPRESSED_IMAGE)]
         self.get_logger().info(f"waiting for a subscriber to {' or '.join(images)}")
         while not any(self._outputs[topic].get_subscription_count() for topic in images):
             yield
@@ -48,18 +53,15 @@ class Player(Node):
             start, first = time.monotonic() + _SETTLE_S, None
             for record in self._bag:
                 first = first or record
-                while time.monotonic() < start + (record.time_ns - first.time_ns) / 1e9:
+                while (now_ns := first.time_ns + int(1e9 * (time.monotonic() - start))) < record.time_ns:
+                    if self._clock_output:
+                        self._clock_output.publish(Clock(clock=Time(nanoseconds=max(now_ns, 0)).to_msg()))
                     yield
                 self._outputs[record.topic].publish(record.data)
             if not self._loop:
                 self.get_logger().info("the bag has ended")
                 return
             yield
-
-
-def _message_class(name: str) -> type:
-    package, _, kind = name.split("/")
-    return getattr(import_module(f"{package}.msg"), kind)
 
 
 def _qos(topic: str) -> QoSProfile:

@@ -10,13 +10,10 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.task import Future
 from sensor_msgs.msg import Image
-from std_msgs.msg import Header
 
-from cdpr_ros.estimate import Estimate
 from cdpr_ros.io.messages import stamp_ns
-from cdpr_ros.ros.outputs import build_message
+from cdpr_ros.ros.outputs import Messages
 from cdpr_ros.ros.process import STEADY_CLOCK
-from cdpr_ros.settings import NodeSettings
 from cdpr_ros.srv import Estimate as Service
 
 _DEFAULT_TIMEOUT_S = 10.0
@@ -65,12 +62,9 @@ class Requests:
         with self._lock:
             return [call for call in self._calls if call.is_served_by(image)]
 
-    def answer(
-        self, calls: list[Call], estimate: Estimate, header: Header, reason: str, settings: NodeSettings
-    ) -> None:
+    def answer(self, calls: list[Call], messages: Messages, reason: str) -> None:
         if calls:
-            messages = {name: build_message(topic, estimate, header, settings) for name, topic in _FIELDS.items()}
-            present = {name: message for name, message in messages.items() if message}
+            present = {name: messages[topic] for name, topic in _FIELDS.items() if messages[topic]}
             self._finish(calls, Service.Response(success=not reason, reason=reason, **present))
 
     def fail(self, calls: list[Call], reason: str) -> None:

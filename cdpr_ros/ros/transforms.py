@@ -11,7 +11,7 @@ from rclpy.time import Time
 from std_msgs.msg import Header
 
 from cdpr_ros.errors import InputError
-from cdpr_ros.geometry.registration import pose_matrix
+from cdpr_ros.geometry.registration import transform_matrix
 
 try:
     import tf2_ros
@@ -44,8 +44,7 @@ class Transforms:
             transform = buffer.lookup_transform(seen_from.frame_id, frame_id, when, _WAIT).transform
         except tf2_ros.TransformException as error:
             raise InputError(f"TF: {error}") from None
-        position, turn = transform.translation, transform.rotation
-        return pose_matrix([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
+        return transform_matrix(transform)
 
     def close(self) -> None:
         if self._listener:

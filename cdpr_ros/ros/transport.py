@@ -1,13 +1,20 @@
-"""Makes Fast DDS carry messages of several megabytes."""
+"""Makes DDS carry messages of several megabytes."""
 
 from __future__ import annotations
 
 import os
+import shlex
 from pathlib import Path
 
 from ament_index_python import get_package_share_path
+from rclpy.utilities import get_rmw_implementation_identifier
 
 _VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+# CYCLONEDDS_URI is a list, so this adds to a configuration of the user's own.
+_CYCLONE_FIX = (
+    "sudo sysctl -w net.core.rmem_max=67108864 && export CYCLONEDDS_URI=${CYCLONEDDS_URI:+$CYCLONEDDS_URI,}"
+    """'<Internal><SocketReceiveBufferSize min="32MB"/></Internal>'"""
+)
 
 
 def use_large_message_profile() -> None:
@@ -17,10 +24,10 @@ def use_large_message_profile() -> None:
 
 
 def large_frame_advice() -> str:
-    return (
-        "The default transport loses large best-effort frames. Make the driver publish reliably or, "
-        f"with Fast DDS, start it after: export {_VARIABLES[0]}={_profile()}"
-    )
+    cause = "The default transport loses large best-effort frames. Make the driver publish reliably, or"
+    if "cyclone" in get_rmw_implementation_identifier():
+        return f"{cause} restart this node after: {_CYCLONE_FIX}"
+    return f"{cause} start the driver after: export {_VARIABLES[0]}={shlex.quote(str(_profile()))}"
 
 
 def _profile() -> Path:

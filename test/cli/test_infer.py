@@ -63,3 +63,10 @@ def test_accuracy_on_scenes_from_another_renderer(data):
     scores = json.loads(subprocess.check_output([*command, *sorted((data / "scenes").iterdir())]))
     assert scores["glass_mae_mm"] <= 35
     assert scores["glass_coverage"] >= 95
+
+
+def test_results_never_replace_the_inputs_own_files(demo, tmp_path):
+    folder = demo.write(tmp_path / "frame")
+    (folder / "depth.npy").write_text("mine")
+    assert infer(folder, "--out", tmp_path) == 1
+    assert (folder / "depth.npy").read_text() == "mine"

@@ -5,7 +5,7 @@ from sensor_msgs.msg import CameraInfo, RegionOfInterest
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import InputError
 from cdpr_ros.io.bags import Bag
-from cdpr_ros.io.messages import camera_from_info, depth_m_from_image, mosaic_from_image
+from cdpr_ros.io.messages import camera_from_info, depth_m_from_image, raw_from_image
 from support.ros import image_message, info_message
 
 PIXELS = np.arange(1000, 1000 + 8 * 12, dtype=np.uint16).reshape(8, 12)
@@ -15,16 +15,15 @@ CAMERA = Camera.centred(2448, 2048, 2400.0)
 def test_big_endian_and_padded_rows_give_the_same_pixels():
     message = image_message(np.pad(PIXELS, ((0, 0), (0, 3)), constant_values=65535).astype(">u2"), "bayer_bggr16")
     message.width, message.is_bigendian = 12, 1
-    mosaic = mosaic_from_image(message)
-    assert np.array_equal(mosaic.pixels, PIXELS)
-    assert mosaic.bayer == "bggr"
+    pixels, encoding = raw_from_image(message)
+    assert np.array_equal(pixels, PIXELS)
+    assert encoding.bayer == "bggr"
 
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
         ({"encoding": ""}, "pixel format"),
-        ({"encoding": "rgb8"}, "not a raw mosaic"),
         ({"encoding": "PolarizedDolpAolp_BayerRG8"}, "not a raw mosaic"),
         ({"step": 12}, "too few"),
         ({"height": 9}, "192 bytes"),
@@ -37,7 +36,7 @@ def test_a_malformed_image_names_its_fault(changes, cause):
     for name, value in changes.items():
         setattr(message, name, value)
     with pytest.raises(InputError, match=cause):
-        mosaic_from_image(message)
+        raw_from_image(message)
 
 
 def test_both_depth_encodings_give_metres():
@@ -72,11 +71,10 @@ def test_stereo_depth_is_described_by_its_projection():
     assert camera_from_info(info).fx == 2300
 
 
-def test_a_region_of_interest_moves_the_centre_and_the_mosaic():
+def test_a_region_of_interest_moves_the_centre():
     info = info_message(CAMERA)
     info.roi = RegionOfInterest(x_offset=101, y_offset=40, width=12, height=8)
     assert camera_from_info(info) == Camera(12, 8, 2400, 2400, 1223.5 - 101, 1023.5 - 40)
-    assert mosaic_from_image(image_message(PIXELS, "mono16"), info).offset == (101, 40)
 
 
 def test_a_bag_written_by_ros_is_read(data):

@@ -1,16 +1,21 @@
 """One node with default settings, fed over DDS."""
 
+import signal
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import Image, PointCloud2
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 
 from cdpr_ros.io.images import read_image
 from cdpr_ros.srv import Estimate
 from support.analytic import CELL_A, disc_errors_deg
+from support.raw import compressed
 from support.ros import MAPS, OUTPUTS, Bench, fields_of, header, image_message, info_message, pixels_of
 
 
@@ -164,6 +169,32 @@ def test_a_call_without_frames_times_out(bench):
     assert (result.success, result.reason) == (False, "timed out: no frame arrived")
 
 
+def test_a_subscriber_that_has_frozen_does_not_stall_the_node(bench, raw, depth):
+    code = (
+        "import rclpy, sensor_msgs.msg as m; rclpy.init(); node = rclpy.create_node('slow');"
+        f"node.create_subscription(m.PointCloud2, '{bench.namespace}/cdpr/points', id, 1); rclpy.spin(node)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code]) as slow:
+        try:
+            bench.wait_until(lambda: bench.peer.count_subscribers(f"{bench.namespace}/cdpr/points") == 2)
+            bench.pause(0.5)
+            slow.send_signal(signal.SIGSTOP)
+            for _ in range(6):  # three times the publisher's queue
+                assert bench.outputs(bench.send(raw, depth), ["points"])["status"].has_cloud
+        finally:
+            slow.kill()
+
+
+def test_a_camera_with_its_own_clock_and_a_counter_for_a_frame_id_gets_a_usable_header(bench, raw):
+    with bench.settings(stamp=("arrival", "message"), frame_id=("lens", "")):
+        bench.received.clear()
+        bench.send(raw, second=2128)
+        bench.wait_until(lambda: any("status" in outputs for outputs in bench.received.values()))
+    [(second, outputs)] = bench.received.items()
+    assert second == pytest.approx(time.time(), abs=30)
+    assert outputs["status"].header.frame_id == "lens"
+
+
 def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_heard(bench):
     reports = []
     bench.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda array: reports.extend(array.status), 10)
@@ -174,4 +205,22 @@ def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_h
     bench.inputs["image_raw"] = bench.peer.create_publisher(Image, "image_raw", qos_profile_sensor_data)
     bench.wait_until_connected()
     outputs = bench.outputs(bench.send(image_message(np.tile(CELL_A, (32, 32)), "PolarizeMono8")), ["dolp"])
+    assert np.allclose(pixels_of(outputs["dolp"]), 0.5)
+
+
+def test_a_best_effort_driver_whose_frames_are_lost_gets_the_line_that_fixes_it(bench):
+    reports = []
+    bench.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda array: reports.extend(array.status), 10)
+    bench.wait_until(lambda: reports and "export FASTRTPS_DEFAULT_PROFILES_FILE=" in reports[-1].message)
+    assert Path(reports[-1].message.rpartition("=")[2]).is_file()
+
+
+def test_a_png_topic_is_read(bench):
+    bench.peer.destroy_publisher(bench.inputs["image_raw"])
+    bench.pause(1)
+    bench.inputs["image_raw"] = bench.peer.create_publisher(CompressedImage, "image_raw", 5)
+    bench.wait_until_connected()
+    outputs = bench.outputs(
+        bench.send(compressed(np.tile(CELL_A, (32, 32)), ".png", "mono8; png compressed ")), ["dolp"]
+    )
     assert np.allclose(pixels_of(outputs["dolp"]), 0.5)

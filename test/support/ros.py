@@ -19,7 +19,8 @@ from std_msgs.msg import Header
 
 from cdpr_ros.msg import Status
 
-MAPS = {"relative_depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp", "stokes", "image", "preview"}
+MAPS = {"relative_depth", "normals", "confidence", "transparency", "gate", "image", "preview"}
+MAPS |= {"aolp", "dolp", "stokes", "exposure"}
 OUTPUTS = dict.fromkeys([*MAPS, "depth"], Image) | {"points": PointCloud2, "camera_info": CameraInfo, "status": Status}
 INPUTS = {"image_raw": Image, "camera_info": CameraInfo, "anchor/depth": Image, "anchor/camera_info": CameraInfo}
 
@@ -42,9 +43,8 @@ def info_message(camera):
 
 
 def pixels_of(message):
-    dtype, channels = {"32FC1": ("<f4", 1), "32FC3": ("<f4", 3), "16UC1": ("<u2", 1), "rgb8": ("u1", 3)}[
-        message.encoding
-    ]
+    kinds = {"32FC1": ("<f4", 1), "32FC3": ("<f4", 3), "16UC1": ("<u2", 1), "rgb8": ("u1", 3), "mono8": ("u1", 1)}
+    dtype, channels = kinds[message.encoding]
     assert message.step * message.height == len(message.data)
     return np.frombuffer(message.data, dtype).reshape(message.height, message.width, channels).squeeze()
 

@@ -1,0 +1,40 @@
+"""The best linear estimate of Stokes from mosaic pixels, for images that vary like natural ones.
+
+Brightness, colour and polarization are taken as random fields whose differences grow with distance. Since
+brightness has the most detail, a ripple at an edge is mostly put down to it, and not to polarization.
+Gradients come out exactly.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+# The strength of each field, beside a brightness of 1: polarization, each colour on its own, and noise.
+_MONO, _COLOUR = (0.5, 0.0, 0.3), (0.15, 0.3, 0.1)
+
+
+def interpolation_weights(
+    rows: np.ndarray, columns: np.ndarray, angles_deg: np.ndarray, colours: np.ndarray, block: int, step: int
+) -> np.ndarray:
+    """(outputs, block / step, block / step, N), from N pixels to the means over the block's squares of side `step`.
+
+    The outputs are red, green and blue for a colour sensor, and then grey S0, S1 and S2.
+    """
+    of_colour = np.array([colours == name for name in "rgb" if name in colours], float)
+    polarization, own_colour, noise = _COLOUR if len(of_colour) == 3 else _MONO
+    waves = np.stack([np.ones(len(rows)), np.cos(np.radians(2 * angles_deg)), np.sin(np.radians(2 * angles_deg))])
+    likeness = 1 + own_colour * of_colour.T @ of_colour + polarization * waves[1:].T @ waves[1:]
+    covariance = -np.hypot(rows[:, None] - rows, columns[:, None] - columns) * likeness + noise * np.eye(len(rows))
+    gradients = np.einsum("cn,sn,gn->csgn", of_colour, waves, [waves[0], rows, columns]).reshape(-1, len(rows))
+    system = np.block([[covariance, gradients.T], [gradients, np.zeros((len(gradients),) * 2)]])
+
+    # Each colour's S0, S1 and S2 at each of the block's pixels.
+    y, x = np.indices((block, block))[..., None]
+    fields = np.stack(np.broadcast_arrays(1 + own_colour * of_colour, *polarization * waves[1:, None]), axis=1)
+    to_pixels = np.einsum("csn,yxn->csyxn", fields, -np.hypot(rows - y, columns - x))
+    exact = np.einsum("cd,st,yxg->csyxdtg", np.eye(len(of_colour)), np.eye(3), np.dstack([np.ones_like(y), y, x]))
+    targets = np.concatenate([to_pixels, exact.reshape(*to_pixels.shape[:4], -1)], axis=-1)
+    weights = (targets @ np.linalg.inv(system))[..., : len(rows)]
+
+    weights = weights.reshape(-1, 3, block // step, step, block // step, step, len(rows)).mean((3, 5))
+    return np.concatenate([weights[:, 0], weights.mean(0)]) if len(weights) == 3 else weights[0]
