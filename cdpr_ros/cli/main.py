@@ -7,11 +7,19 @@ import sys
 from collections.abc import Sequence
 
 from cdpr_ros import __version__
-from cdpr_ros.cli import infer, render, train
+from cdpr_ros.cli import bag, calibrate, check, evaluate, infer, render, train
 from cdpr_ros.errors import CdprError
 
-_COMMANDS = {"infer": infer, "render": render, "train": train}
-_TRAINING_PACKAGES = ("mitsuba", "drjit")
+_COMMANDS = {
+    "infer": infer,
+    "bag": bag,
+    "check": check,
+    "calibrate": calibrate,
+    "render": render,
+    "train": train,
+    "eval": evaluate,
+}
+_TRAINING_PACKAGES = ("numba", "trimesh", "scipy")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

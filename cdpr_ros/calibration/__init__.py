@@ -1,0 +1,1 @@
+"""Calibration of a sensor, a lens and a depth camera beside it."""

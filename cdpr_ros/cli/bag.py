@@ -1,0 +1,86 @@
+"""Estimate every frame of an MCAP or SQLite bag into a new bag. Needs no ROS."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from threading import Event
+
+from cdpr_ros.cli.flags import add_flags, read_flags
+from cdpr_ros.errors import InputError, SettingError
+from cdpr_ros.settings import BagSettings, Settings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="IN", help="A bag's folder, or its one file.")
+    parser.add_argument("out", type=Path, metavar="OUT", help="The new bag; for several, the folder that gets them.")
+    add_flags(parser, BagSettings)
+
+
+def run(arguments: Namespace) -> int:
+    settings, jobs = read_flags(arguments, BagSettings), _jobs(arguments.inputs, arguments.out)
+
+    import torch
+    from accelerate import PartialState
+
+    from cdpr_ros.estimator import Estimator
+    from cdpr_ros.io.outputs import OUTPUT_TYPES
+    from cdpr_ros.offline.processing import process_bag
+    from cdpr_ros.offline.replay import Replay
+
+    if unknown := set(settings.output_names) - OUTPUT_TYPES.keys():
+        raise SettingError(f"outputs must be among {' '.join(OUTPUT_TYPES)}, not {min(unknown)!r}")
+    process = PartialState(cpu=settings.device == "cpu" or not torch.cuda.is_available())
+    if settings.device == "auto" and process.num_processes > 1:
+        settings = replace(settings, device=str(process.device) if process.device.type == "cuda" else "cpu")
+    estimator = cache(lambda: Estimator(**settings.values_of(Settings)))  # after the first bag has been opened
+
+    failed = False
+    for source, out in jobs[process.process_index :: process.num_processes]:
+        try:
+            if out.exists():
+                raise InputError(f"{out} exists already, and is not overwritten")
+            with closing(Replay(source, settings)) as replay:
+                print(f"{source}: {' '.join([*replay.topics.images, replay.topics.depth])}; model: {estimator()}")
+                with _stop_signals() as stop:
+                    tally = process_bag(replay, out, estimator(), settings, stop)
+        except InputError as error:
+            print(f"cdpr: {error}", file=sys.stderr)
+            failed = True
+            continue
+        counts = f"{tally.processed} frames processed, {tally.clouds} with a cloud, {tally.rejected} rejected"
+        print(f"{out}: {counts}{'; interrupted' * stop.is_set()}", *tally.remarks(), sep="\n  ")
+        if stop.is_set():
+            raise KeyboardInterrupt
+        failed |= tally.rejected > 0
+    return int(failed)
+
+
+def _jobs(inputs: list[Path], out: Path) -> list[tuple[Path, Path]]:
+    if len(inputs) == 1:
+        return [(inputs[0], out)]
+    if out.is_file() or (out / "metadata.yaml").exists():
+        raise InputError(f"{out} is a bag or a file; end the command with a folder for the results")
+    names = [Path(os.path.abspath(path)).name if path.is_dir() else path.stem for path in inputs]
+    if len(set(names)) < len(names):
+        raise InputError(f"two bags are named {max(names, key=names.count)}; give each its own OUT")
+    return [(path, out / name) for path, name in zip(inputs, names, strict=True)]
+
+
+@contextmanager
+def _stop_signals() -> Iterator[Event]:
+    """An exception in the middle of a write would leave the bag unreadable."""
+    stop = Event()
+    handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,69 @@
+"""Calibrate the sensor, the lens, a depth camera's pose or the table's plane."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from cdpr_ros.cli.flags import add_flags, read_flags
+from cdpr_ros.errors import InputError, SettingError
+from cdpr_ros.settings import RawFormat
+
+_STEPS = {
+    "board": "Write the ChArUco board to print.",
+    "sensor": "Dark and flat-field corrections.",
+    "lens": "Intrinsics and distortion, from frames of the board at different tilts.",
+    "depth": "The depth camera's pose, from pairs of images of the board.",
+    "table": "The table's plane, from a frame in which the board lies on it.",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    steps = parser.add_subparsers(dest="step", required=True)
+    board, sensor, lens, depth, table = (steps.add_parser(n, help=h, description=h) for n, h in _STEPS.items())
+    for flag, content in (("--dark", "with the lens capped"), ("--flat", "of evenly lit paper, out of focus")):
+        sensor.add_argument(flag, nargs="+", required=True, type=Path, metavar="FRAME", help=f"Frames {content}.")
+    for step, count in ((lens, "+"), (depth, "+"), (table, 1)):
+        step.add_argument("frames", nargs=count, type=Path, metavar="FRAME", help="A raw frame of the board.")
+    depth.add_argument(
+        "--depth-images",
+        nargs="+",
+        required=True,
+        type=Path,
+        metavar="PNG",
+        help="For each frame, the infrared or colour image in whose view the depth is given.",
+    )
+    depth.add_argument("--depth-info", required=True, type=Path, metavar="YAML", help="The calibration of those.")
+    for step in (depth, table):
+        step.add_argument("--camera-info", required=True, type=Path, metavar="YAML", help="From the lens step.")
+        step.add_argument("--square-m", required=True, type=float, metavar="N", help="A printed square's side.")
+    for step, kind in ((board, "PNG"), (sensor, "NPZ"), (lens, "YAML")):
+        step.add_argument("--out", required=True, type=Path, metavar=kind, help="The new file.")
+    for step in (sensor, lens, depth, table):
+        add_flags(step, RawFormat)
+
+
+def run(arguments: Namespace) -> int:
+    if "out" in arguments and arguments.out.exists():
+        raise InputError(f"{arguments.out} exists already, and is not overwritten")
+    if "square_m" in arguments and not 0.002 <= arguments.square_m <= 0.5:
+        raise SettingError(f"--square-m is in metres, from 0.002 to 0.5, not {arguments.square_m}")
+    print(_run_step(arguments))
+    return 0
+
+
+def _run_step(given: Namespace) -> str:
+    from cdpr_ros.calibration import commands
+
+    if given.step == "board":
+        return commands.board(given.out)
+    form = read_flags(given, RawFormat)
+    if given.step == "sensor":
+        return commands.sensor(given.dark, given.flat, given.out, form)
+    if given.step == "lens":
+        return commands.lens(given.frames, given.out, form)
+    if given.step == "depth":
+        return commands.depth(
+            given.frames, given.camera_info, given.depth_images, given.depth_info, given.square_m, form
+        )
+    return commands.table(given.frames[0], given.camera_info, given.square_m, form)

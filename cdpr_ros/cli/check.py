@@ -1,0 +1,39 @@
+"""Say what sensor a frame or a bag seems to come from, and what is wrong with it. Loads no model."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from cdpr_ros.cli.flags import add_flags, read_flags
+from cdpr_ros.settings import BagSettings, RawFormat
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="INPUT", help="A raw file, a frame folder or a bag.")
+    parser.add_argument(
+        "--polarizer-deg",
+        type=float,
+        metavar="N",
+        help="A polarizer in the image's centre passes light at this angle, counter-clockwise as displayed. Use 30.",
+    )
+    add_flags(parser, BagSettings)
+
+
+def run(arguments: Namespace) -> int:
+    settings, path = read_flags(arguments, BagSettings), arguments.input
+
+    from cdpr_ros.io.calibration import read_camera
+    from cdpr_ros.io.frames import read_frame
+    from cdpr_ros.offline.checking import check_bag, check_frame
+
+    if path.suffix in (".mcap", ".db3", ".bag") or (path / "metadata.yaml").exists():
+        findings = list(check_bag(path, settings, arguments.polarizer_deg))
+    else:
+        camera = read_camera(Path(settings.camera_info_file)) if settings.camera_info_file else None
+        frame = read_frame(path, camera, **settings.values_of(RawFormat))
+        findings = list(check_frame(frame, settings, arguments.polarizer_deg))
+    problems = dict.fromkeys(finding.text for finding in findings if finding.is_problem)
+    print(*(finding.text for finding in findings if not finding.is_problem), sep="\n")
+    print("\n".join(f"problem: {text}" for text in problems) or "no problem found")
+    return int(bool(problems))

@@ -1,0 +1,1 @@
+"""Bags, processed and inspected without ROS."""

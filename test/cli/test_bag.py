@@ -1,0 +1,162 @@
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rosbags.rosbag2 import StoragePlugin
+from sensor_msgs.msg import CameraInfo
+
+from cdpr_ros.cli.main import main
+from support.analytic import CELL_A
+from support.bags import read_bag, transform, write_bag
+from support.demo_bag import BAG
+from support.raw import compressed, message, planes
+from support.ros import fields_of, header, info_message, pixels_of
+
+PRESETS = Path(__file__).parents[2] / "config" / "cameras"
+QUICK = ["--model", "compact", "--resolution", "32"]
+CELLS = np.tile(CELL_A, (16, 16))
+CDPR = ["-c", "import sys, cdpr_ros.cli.main as cli; sys.exit(cli.main())"]
+
+
+def stamped(image, second, frame_id="camera"):
+    image.header = header(second, frame_id)
+    return image
+
+
+def small_bag(path, frames=3, topic="/image_raw", **options):
+    return write_bag(path, [(topic, n, stamped(message(CELLS, "mono8"), n)) for n in range(1, frames + 1)], **options)
+
+
+def bag(*arguments):
+    return main(["bag", *map(str, arguments)])
+
+
+def test_the_demo_bag_gives_what_the_library_gives_and_the_same_bytes_twice(compact, demo, tmp_path):
+    for name in ("a", "b"):
+        assert bag(BAG, tmp_path / name / "out", "--model", "compact") == 0
+    assert (tmp_path / "a/out/out.mcap").read_bytes() == (tmp_path / "b/out/out.mcap").read_bytes()
+    topics, expected = read_bag(tmp_path / "a/out"), compact.estimate(demo.frame)
+    assert [cloud.header.stamp.sec for cloud in topics["/cdpr/points"]] == [1, 2, 3]
+    assert np.allclose(pixels_of(topics["/cdpr/depth"][1]), expected.depth, atol=1e-5)
+    assert np.allclose(fields_of(topics["/cdpr/points"][1])["x"], expected.points["x"], atol=1e-5, equal_nan=True)
+    assert np.array_equal(topics["/cdpr/camera_info"][1].k, expected.camera.matrix.ravel())
+
+
+@pytest.mark.parametrize("storage", StoragePlugin)
+def test_every_frame_is_processed_and_nothing_is_overwritten(tmp_path, capsys, storage):
+    source = small_bag(tmp_path / "in", frames=20, storage=storage)
+    assert bag(source, tmp_path / "out", "--outputs", "dolp", *QUICK) == 0
+    assert [image.header.stamp.sec for image in read_bag(tmp_path / "out")["/cdpr/dolp"]] == list(range(1, 21))
+    assert bag(source, source, *QUICK) == 1
+    assert "exists already" in capsys.readouterr().err
+    assert len(read_bag(source)["/image_raw"]) == 20
+
+
+def test_a_lucid_recording_pairs_with_a_depth_camera_through_tf_under_its_preset(demo, tmp_path, capsys):
+    upside_down, depth_camera = demo.sensor_mm[::-1, ::-1], demo.camera.resized(*demo.sensor_mm.shape)
+    records = [
+        ("/tf_static", 5000, transform("wrist", "camera_optical_frame", position=(0.1, 0.2, 0.3))),
+        ("/tf_static", 5000, transform("wrist", "depth", position=(0.1, 0.2, 0.3), quaternion=(0.0, 0.0, 1.0, 0.0))),
+        ("/arena_camera_node/camera_info", 5000, info_message(demo.camera)),
+        ("/depth/camera_info", 5000, info_message(depth_camera)),
+    ]
+    for count in (1, 2):
+        image = stamped(message(demo.raw, "bayer_rggb8"), 2128 + count, str(count))
+        depth = stamped(message(upside_down, "16UC1"), 5000 + count, "depth")
+        records += [("/arena_camera_node/images", 5000.02 + count, image), ("/depth/image", 5000.1 + count, depth)]
+    source = write_bag(tmp_path / "in", records)
+
+    assert main(["check", str(source)]) == 1
+    assert "set frame_id" in capsys.readouterr().out
+    assert bag(source, tmp_path / "plain", *QUICK) == 0
+    assert "stamp:=arrival" in capsys.readouterr().out
+    assert "/cdpr/depth" not in read_bag(tmp_path / "plain")
+
+    assert bag(source, tmp_path / "out", "--model", "compact", "--config", PRESETS / "lucid.yaml") == 0
+    topics = read_bag(tmp_path / "out")
+    assert len(topics["/tf_static"]) == 2
+    for count, depth in enumerate(topics["/cdpr/depth"], 1):
+        assert (depth.header.stamp.sec, depth.header.frame_id) == (5000 + count, "camera_optical_frame")
+        assert np.median(np.abs(pixels_of(depth) - demo.truth_m)) < 0.002
+    assert count == 2
+
+
+def test_a_moving_table_frame_is_followed(demo, tmp_path):
+    tilt = (np.sin(np.radians(135) / 2), 0.0, 0.0, np.cos(np.radians(135) / 2))
+    records = [("/camera_info", 1, info_message(demo.camera))]
+    for second in (1, 2):
+        records.append(("/image_raw", second, stamped(message(demo.raw, "mono8"), second)))
+        records.append(
+            ("/tf", second + 0.1, transform("camera", "table", second, (0, 0, second * 0.45 * 2**0.5), tilt))
+        )
+    assert (
+        bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--model", "compact", "--table-frame", "table") == 0
+    )
+    scales = [np.median(pixels_of(depth) / demo.truth_m) for depth in read_bag(tmp_path / "out")["/cdpr/depth"]]
+    assert scales == pytest.approx([1, 2], rel=0.01)
+
+
+def test_four_topics_are_joined_and_an_incomplete_set_is_counted(tmp_path, capsys):
+    records = [
+        (f"/pol/angle_{angle}", second + angle / 1e4, stamped(compressed(plane, ".png", "png"), second))
+        for second in (1, 2, 3)
+        for angle, plane in zip((0, 45, 90, 135), planes(CELLS), strict=True)
+        if (second, angle) != (2, 90)
+    ]
+    assert bag(
+        write_bag(tmp_path / "in", records), tmp_path / "out", "--raw-form", "topics", "--outputs", "dolp", *QUICK
+    )
+    assert "2 frames processed, 0 with a cloud, 1 rejected" in capsys.readouterr().out
+    assert np.allclose([pixels_of(image) for image in read_bag(tmp_path / "out")["/cdpr/dolp"]], 0.5)
+
+
+def test_an_infrared_image_is_not_taken_for_the_mosaic_and_a_damaged_calibration_stops_nothing(tmp_path, capsys):
+    records = [("/infra/image", 1, message(np.full((32, 32), 90, np.uint8), "mono8"))]
+    records += [("/infra/camera_info", 1, CameraInfo()), ("/pol/camera_info", 1, CameraInfo(distortion_model="DAMAGE"))]
+    source = write_bag(tmp_path / "in", [*records, ("/pol/image", 1, message(CELLS, "mono8"))])
+    content = (source / "in.mcap").read_bytes()
+    (source / "in.mcap").write_bytes(content.replace(b"\x07\x00\x00\x00DAMAGE", b"\xff\xff\x00\x00DAMAGE"))
+    assert bag(source, tmp_path / "out", "--outputs", "dolp", *QUICK) == 0
+    assert "a message on /pol/camera_info is damaged" in capsys.readouterr().out
+    assert np.allclose(pixels_of(read_bag(tmp_path / "out")["/cdpr/dolp"][0]), 0.5)
+
+
+def test_between_two_cameras_the_user_chooses(tmp_path, capsys):
+    source = write_bag(tmp_path / "in", [(f"/{side}/raw", 1, message(CELLS, "mono8")) for side in ("left", "right")])
+    assert bag(source, tmp_path / "out", *QUICK) == 1
+    assert "image_topic; choose one of /left/raw, /right/raw" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+    assert bag(source, tmp_path / "out", "--image-topic", "left/raw", *QUICK) == 0
+
+
+@pytest.mark.parametrize(("name", "cause"), [("images_sqlite3", "2 x 2"), ("cdr_test_mcap", "no topic of type")])
+def test_bags_without_camera_frames_name_the_cause(data, tmp_path, capsys, name, cause):
+    assert bag(data / "bags" / name, tmp_path / "out", *QUICK) == 1
+    assert cause in "".join(capsys.readouterr())
+
+
+def test_a_bag_that_is_cut_short_is_named(tmp_path, capsys):
+    file = small_bag(tmp_path / "in") / "in.mcap"
+    file.write_bytes(file.read_bytes()[:2000])
+    assert bag(tmp_path / "in", tmp_path / "out", *QUICK) == 1
+    assert "cannot read the bag" in capsys.readouterr().err
+
+
+def test_an_interrupted_run_leaves_a_readable_bag(tmp_path):
+    source, out = small_bag(tmp_path / "in", frames=2000), tmp_path / "out"
+    with subprocess.Popen([sys.executable, *CDPR, "bag", source, out, *QUICK]) as process:
+        while not out.exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert 0 < len(read_bag(out)["/cdpr/confidence"]) < 2000
+
+
+def test_two_processes_share_out_the_bags(tmp_path, launch_two):
+    sources = [small_bag(tmp_path / f"run{frames}", frames) for frames in (1, 2, 3)]
+    launch_two(*CDPR, "bag", *sources, tmp_path / "out", *QUICK)
+    assert [len(read_bag(tmp_path / "out" / path.name)["/cdpr/confidence"]) for path in sources] == [1, 2, 3]
