@@ -56,7 +56,9 @@ def main(folders: list[Path]) -> None:
         # The depth camera is even told where the glass is.
         sensor_m = np.where(frame.depth.depth_m > 0, frame.depth.depth_m, np.nan)
         normals = (
-            normals_from_depth(torch.from_numpy(cv2.GaussianBlur(sensor_m, (7, 7), 0)), camera).permute(1, 2, 0).numpy()
+            normals_from_depth(torch.from_numpy(cv2.GaussianBlur(sensor_m, (7, 7), 0)), camera.rays())
+            .permute(1, 2, 0)
+            .numpy()
         )
         sensors += is_right(pick(sensor_m, normals, np.ones(glass.shape), glass, camera.matrix), *truth)
         if len(jitter_mm) < 4:
