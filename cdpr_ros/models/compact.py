@@ -21,6 +21,10 @@ from cdpr_ros.prediction import Prediction
 from cdpr_ros.resampling import Size, resize, scaled, with_longer_side
 
 
+# The network learns its error on its training scenes. On new ones from the same renderer it is this much larger.
+_UNSEEN_ERROR_GAIN = 1.4
+
+
 class CompactModel:
     def __init__(self, folder: Path, runtime: Runtime, resolution: int = -1) -> None:
         self._network, self._config = load_network(folder)
@@ -66,7 +70,7 @@ class CompactModel:
             maps = Maps(*((first + second) / 2 for first, second in zip(maps, twin, strict=True)))
         return (
             (maps.log_depth[0, 0] - maps.log_depth.max()).exp(),
-            maps.log_uncertainty[0, 0].exp(),
+            _UNSEEN_ERROR_GAIN * maps.log_uncertainty[0, 0].exp(),
             maps.normals[0],
             maps.glass_logit[0, 0].sigmoid(),
             None if stokes is None else maps.gate[0, 0],
