@@ -1,6 +1,5 @@
-"""The compact model through each interface: time a frame, start-up time and peak memory. Run it after `make setup`."""
+"""The compact model through each interface: time a frame and start-up time. Run it after `make setup`."""
 
-import os
 import subprocess
 import tempfile
 import time
@@ -49,12 +48,10 @@ def time_command(prepare: Callable[[Frame, int, Path], list[object]], frame: Fra
         with tempfile.TemporaryDirectory() as scratch:
             command = ["cdpr", *map(str, prepare(frame, count, Path(scratch))), "--model", "compact"]
             start = time.perf_counter()
-            process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0, command
+            subprocess.run(command, capture_output=True, check=True)
             seconds.append(time.perf_counter() - start)
     frame_ms = 1e3 * (seconds[1] - seconds[0]) / FRAMES
-    return f"{frame_ms:.0f} ms a frame, one frame in {seconds[0]:.1f} s, {usage.ru_maxrss / 1e6:.2f} GB"
+    return f"{frame_ms:.0f} ms a frame, one frame in {seconds[0]:.1f} s"
 
 
 def time_node(frame: Frame) -> str:

@@ -98,13 +98,13 @@ def test_the_top_of_a_large_box_is_not_taken_for_the_table(scene, box):
     assert np.abs(by_plane(scene, flat).depth_m.numpy() - depth_m).max() < 1e-3
 
 
-def test_a_marker_on_a_riser_anchors_the_riser_and_not_the_table():
+def test_a_marker_on_a_riser_is_refused():
     depth_m = SCENE.table_m.copy()
     depth_m[40:80, 50:110] *= 1 - 0.1 / SCENE.plane[3]
     flat = replace(SCENE.prediction(depth_m), transparency=torch.zeros(CAMERA.size))
     flat.normals[:] = tensor(SCENE.plane[:3])[:, None, None]
-    anchored = anchor_to_plane(flat, (*SCENE.plane[:3], SCENE.plane[3] - 0.1), CAMERA, "marker", contact=(60, 80))
-    assert np.abs(anchored.depth_m.numpy() - depth_m).max() < 1e-3
+    with pytest.raises(AnchorError, match="table itself"):
+        anchor_to_plane(flat, (*SCENE.plane[:3], SCENE.plane[3] - 0.1), CAMERA, "marker", contact=(60, 80))
 
 
 def test_a_plane_that_is_ten_degrees_off_shows_in_the_residual():

@@ -17,6 +17,7 @@ from cdpr_ros.prediction import Prediction
 _MAX_TILT_DEG = 20
 _MIN_TABLE_SHARE = 0.08  # of the image
 _STEP_M = 0.02
+_MAX_CONTACT_GAP_M = 0.05  # the model often gives a marker a thickness of a few centimetres
 _TALLEST_BOX_M = 0.35  # a longer drop is the floor
 
 
@@ -50,12 +51,12 @@ def anchor_to_plane(
     anchored = align(kind, prediction, plane_m, table, camera)
 
     height_m = distance_m * (1 - anchored.depth_m / plane_m)
-    if contact:
-        if abs(contact_m := float(height_m[contact])) < _STEP_M:
-            return anchored
-        return align(kind, prediction, plane_m, table & ((height_m - contact_m).abs() < _STEP_M), camera)
     level, lower = table & (height_m.abs() < _STEP_M), table & (height_m < -_STEP_M) & (height_m > -_TALLEST_BOX_M)
-    return align(kind, prediction, plane_m, lower, camera) if _is_top_of_box(level, lower) else anchored
+    if _is_top_of_box(level, lower):
+        anchored = align(kind, prediction, plane_m, lower, camera)
+    if contact and distance_m * (1 - anchored.depth_m[contact] / plane_m[contact]).abs() > _MAX_CONTACT_GAP_M:
+        raise AnchorError("it does not lie on the table itself; take it off whatever it stands on")
+    return anchored
 
 
 def _is_top_of_box(level: Tensor, lower: Tensor) -> bool:
