@@ -1,5 +1,7 @@
 """Failures that the user can fix. Their text is shown as it is, without a traceback."""
 
+import re
+
 
 class CdprError(Exception):
     """Base of every error whose message names the cause and the fix."""
@@ -24,3 +26,8 @@ class AnchorError(CdprError):
 def describe(error: Exception) -> str:
     """One line for a log. Other libraries' messages often make sense only with their type."""
     return str(error) if isinstance(error, CdprError) else f"{type(error).__name__}: {error}"
+
+
+def gist_of(message: str) -> str:
+    """The same for messages that differ only in their numbers."""
+    return re.sub(r"\b\d[\d.]*", "", message)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from threading import Event
 
 from tqdm import tqdm
 
-from cdpr_ros.errors import CdprError, describe
+from cdpr_ros.errors import CdprError, describe, gist_of
 from cdpr_ros.estimator import Estimator
 from cdpr_ros.io.messages import stamp_ns
 from cdpr_ros.io.outputs import output_fields
@@ -31,8 +30,7 @@ class Tally:
     _examples: dict[str, str] = field(default_factory=dict)
 
     def note(self, remark: str) -> None:
-        """Remarks that differ only in their numbers count as one."""
-        gist = re.sub(r"\b\d[\d.]*", "", remark)
+        gist = gist_of(remark)
         self._examples.setdefault(gist, remark)
         self._counts[gist] += 1
 

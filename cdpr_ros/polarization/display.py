@@ -11,7 +11,7 @@ _MAX_COLOUR_GAIN = 2.2
 
 
 def to_display(light: Tensor) -> Tensor:
-    return light.clamp(1e-30, 1).log_().div_(_GAMMA).exp_()  # three times as fast as a power
+    return light.clamp(1e-30, 1).log_().div_(_GAMMA).exp_()
 
 
 def to_linear(rgb: Tensor) -> Tensor:

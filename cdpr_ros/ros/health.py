@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import threading
 import time
 
@@ -11,6 +10,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from std_msgs.msg import Header
 
+from cdpr_ros.errors import gist_of
 from cdpr_ros.estimate import Estimate
 from cdpr_ros.msg import Status
 from cdpr_ros.ros.subscription import MatchingSubscription
@@ -111,7 +111,7 @@ class Health:
 
     def _say(self, subject: str, severity: str, text: str) -> None:
         """Log a subject's state when it changes, and not at camera rate when it flips back and forth."""
-        gist, now = re.sub(r"\b\d[\d.]*", "", text), time.monotonic()
+        gist, now = gist_of(text), time.monotonic()
         if gist != self._latest.get(subject) and now - self._logged_at.get(gist, -math.inf) > _REPEAT_S:
             self._latest[subject], self._logged_at[gist] = gist, now
             if severity == "info":  # rclpy ties a severity to the line that logs it
