@@ -29,6 +29,11 @@ class Camera:
     def centred(cls, width: int, height: int, focal_px: float) -> Camera:
         return cls(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
 
+    @classmethod
+    def typical(cls, size: tuple[int, int]) -> Camera:
+        """Viewing rays for a model when there is no calibration. Never used for a cloud."""
+        return cls.centred(size[1], size[0], focal_px=max(size))
+
     @property
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])

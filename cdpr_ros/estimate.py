@@ -88,6 +88,11 @@ class Estimate:
         return _array(self._rgb8)
 
     @cached_property
+    def transmission(self) -> np.ndarray | None:
+        """As `image`, without the reflection of a pane. Only with the setting dereflect."""
+        return None if self._image.transmission is None else _array(_bytes(self._image.transmission))
+
+    @cached_property
     def stokes(self) -> np.ndarray | None:
         """(H, W, 3) linear S0, S1 and S2; S0 is 1 at full scale."""
         return None if self._image.stokes is None else _array(self._image.stokes)
@@ -133,6 +138,8 @@ class Estimate:
     def _normals(self) -> Tensor:
         """From the published depth where that is a reading or the diffusion model's; else the model's own."""
         anchored, predicted = self._anchored, self._prediction
+        if self._settings.normals_model:
+            return predicted.normals
         if not (anchored and self.camera) or (anchored.measured is None and not predicted.shift_is_guess):
             return predicted.normals
         normals, valid = smooth_normals(anchored.depth_m, self._edges, self.camera.rays(anchored.depth_m.device))
@@ -148,7 +155,11 @@ class Estimate:
 
     @cached_property
     def _rgb8(self) -> Tensor:
-        return (self._image.rgb * 255 + 0.5).to(torch.uint8)
+        return _bytes(self._image.rgb)
+
+
+def _bytes(rgb: Tensor) -> Tensor:
+    return (rgb * 255 + 0.5).to(torch.uint8)
 
 
 def _array(maps: Tensor) -> np.ndarray:

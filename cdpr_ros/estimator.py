@@ -19,9 +19,14 @@ from cdpr_ros.geometry.anchors.choice import NO_CALIBRATION, Anchors, Evidence
 from cdpr_ros.geometry.confidence import blindness_uncertainty
 from cdpr_ros.geometry.rectification import rectification
 from cdpr_ros.geometry.steadying import Steadier
+from cdpr_ros.geometry.upsampling import guided_upsampling
 from cdpr_ros.models.loading import load_model, resolve_name
+from cdpr_ros.models.reflection.remover import ReflectionRemover
 from cdpr_ros.models.runtime import Runtime
-from cdpr_ros.polarization.image import PolarImage, decode
+from cdpr_ros.models.views import predict_augmented
+from cdpr_ros.polarization.display import display_ready
+from cdpr_ros.polarization.image import PolarImage, decode, decode_by_colour
+from cdpr_ros.prediction import Prediction
 from cdpr_ros.resampling import Size, resize_nearest, scaled, with_longer_side
 from cdpr_ros.settings import Settings
 
@@ -38,6 +43,8 @@ class Estimator:
         self.runtime = Runtime.choose(self.settings.device, self.settings.precision, self.settings.compile)
         self.model_name = resolve_name(self.settings.model, self.runtime)
         self._model = load_model(self.model_name, self.settings, self.runtime)
+        removes = self.settings.dereflect != "none"
+        self._remover = ReflectionRemover(self.settings.dereflect_model, self.runtime) if removes else None
 
     def __str__(self) -> str:
         return f"{self.model_name} on {self.runtime}"
@@ -58,7 +65,7 @@ class Estimator:
 
     @torch.inference_mode()
     def estimate(self, frame: Frame, steadier: Steadier | None = None, high_quality: bool = False) -> Estimate:
-        """A stream of frames passes its own `steadier`. `high_quality` takes two to five times as long."""
+        """A stream of frames passes its own `steadier`. `high_quality` runs the model on four views of the frame."""
         settings, watch = self.settings, _Stopwatch(self.runtime.device)
         output_size = _output_size(frame.picture.size, settings.output_size)
         model_size = self.input_size(frame.picture.size)
@@ -75,7 +82,10 @@ class Estimator:
         tilt = None if anchors.table_normal is None else image.rgb.new_tensor(anchors.table_normal)
         watch.lap("geometry")
 
-        prediction = self._model.predict(detailed, camera, model_size, tilt, high_quality).resized(output_size)
+        coarse = self._predict(detailed, camera, model_size, tilt, "both" if high_quality else settings.augment)
+        prediction = coarse.resized(output_size)
+        if settings.guided_edges and output_size > model_size:
+            prediction = replace(prediction, relative_depth=guided_upsampling(coarse.relative_depth, image.rgb))
         if not (prediction.relative_depth.sum() + prediction.uncertainty.sum()).isfinite():
             raise ModelError(f"model {self} gave NaN; if that is not float32, set precision to float32")
         prediction = replace(prediction, uncertainty=prediction.uncertainty + blindness_uncertainty(image.blind()))
@@ -95,12 +105,22 @@ class Estimator:
 
         return Estimate(camera if frame.camera else None, watch.laps_ms, image, prediction, anchored, refusal, settings)
 
+    def _predict(self, image: PolarImage, camera: Camera, size: Size, tilt: Tensor | None, augment: str) -> Prediction:
+        if self.settings.dereflect == "depth" and image.transmission is not None:
+            image = PolarImage(image.transmission, None)  # the pane's polarization would pass for the surfaces'
+        augment = self._model.best_augment if augment == "auto" else augment
+        return predict_augmented(self._model, image, camera, size, tilt, augment)
+
     def _rectified_image(
         self, frame: Frame, least_size: Size, settings: Settings
     ) -> tuple[PolarImage, Camera, Tensor | None]:
         """The image, its camera and, for a distorting lens, which of its pixels the lens saw."""
-        image = decode(frame.picture, least_size, settings.sensor, self.runtime.device, settings.white_balance)
-        camera = (frame.camera or _typical_camera(frame.picture.size)).resized(*image.size)
+        source = frame.picture, least_size, settings.sensor, self.runtime.device
+        image = decode(*source, settings.white_balance)
+        if self._remover and (stokes := decode_by_colour(*source)) is not None:
+            light = self._remover.transmission(stokes)
+            image = replace(image, transmission=display_ready(light, settings.white_balance))
+        camera = (frame.camera or Camera.typical(frame.picture.size)).resized(*image.size)
         if not camera.distortion:
             return image, camera, None
         lens = rectification(camera, self.runtime.device)
@@ -112,11 +132,6 @@ def _output_size(frame_size: Size, setting: str) -> Size:
     if setting == "auto":
         return scaled(frame_size, 1 / math.ceil(longer / _AUTO_OUTPUT_SIDE))
     return frame_size if setting == "full" else with_longer_side(frame_size, min(int(setting), longer))
-
-
-def _typical_camera(size: Size) -> Camera:
-    """Viewing rays for the model when there is no calibration. Never used for a cloud."""
-    return Camera.centred(size[1], size[0], focal_px=max(size))
 
 
 class _Stopwatch:

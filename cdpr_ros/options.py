@@ -7,7 +7,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
+
+import yaml
 
 from cdpr_ros.errors import SettingError
 
@@ -71,6 +74,16 @@ def parse_numbers(name: str, value: Any, length: int) -> tuple[float, ...]:
     if len(numbers) not in (0, length) or not all(map(math.isfinite, numbers)):
         raise refusal
     return numbers
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(path.read_bytes()) or {}
+    except yaml.YAMLError as error:
+        raise SettingError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(values, dict):
+        raise SettingError(f"{path} must hold 'name: value' lines")
+    return values
 
 
 @dataclass(frozen=True)

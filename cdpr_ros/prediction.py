@@ -9,6 +9,11 @@ from torch import Tensor
 from cdpr_ros.resampling import Size, resize, resize_nearest
 
 
+def unit_length(vectors: Tensor) -> Tensor:
+    """Of (3, H, W). Along the first axis, torch's normalize is much slower."""
+    return vectors * vectors.square().sum(0).clamp(min=1e-30).rsqrt()
+
+
 @dataclass(frozen=True)
 class Prediction:
     """Float32 maps in the optical frame. Depth is `scale * (relative_depth + shift)` for some unknown scale."""
@@ -22,11 +27,10 @@ class Prediction:
     shift_is_guess: bool = False  # an anchor that spans a range of depths should fit it instead
 
     def resized(self, size: Size) -> Prediction:
-        normals = resize(self.normals, size)
         return Prediction(
             relative_depth=resize(self.relative_depth, size),
             uncertainty=resize(self.uncertainty, size),
-            normals=normals * normals.square().sum(0).clamp(min=1e-12).rsqrt(),
+            normals=unit_length(resize(self.normals, size)),
             transparency=resize(self.transparency, size),
             gate=None if self.gate is None else resize_nearest(self.gate, size),
             shift=self.shift,

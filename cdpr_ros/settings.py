@@ -84,6 +84,13 @@ class Settings(Options):
     white_balance: bool = option(
         True, "Remove a colour sensor's green cast. Turn it off if the camera has done so.", live=True
     )
+    dereflect: str = option(
+        "none",
+        "picture removes the reflection of a pane and gives the result as transmission. depth also shows that to "
+        "the model, which then lacks reflections as a cue to glass.",
+        choices=("none", "picture", "depth"),
+    )
+    dereflect_model: str = option("bundled", "Or a folder that `cdpr train dereflect` wrote.")
 
     # Model
     model: str = option(
@@ -91,6 +98,7 @@ class Settings(Options):
         "compact, cdpr, cdpr-standard, a folder, or a hub name as owner/repository[/subfolder]. "
         "auto is cdpr on a discrete CUDA GPU with 6 GB free, otherwise compact.",
     )
+    normals_model: str = option("", "Folder or hub name of a diffusion checkpoint that supplies the normals.")
     device: str = option("auto", "cpu, cuda or cuda:N. auto is CUDA where there is one.")
     precision: str = option(
         "auto",
@@ -113,6 +121,13 @@ class Settings(Options):
         False, "Compile the networks. Needs a C++ compiler, and takes minutes the first time for each image size."
     )
     ensemble: int = option(1, "Diffusion samples a frame, merged by their median.", limits=(1, 32))
+    augment: str = option(
+        "auto",
+        "Also run the model on a mirrored frame, a recoloured one or both, and average. Each doubles its time. "
+        "auto is mirror for a compact model, and none for a diffusion model.",
+        choices=("auto", "none", "mirror", "colour", "both"),
+        live=True,
+    )
     seed: int = option(0, "Seed of the diffusion noise, which is the same for every frame.", limits=(0, 2**63 - 1))
 
     # Metres
@@ -144,6 +159,7 @@ class Settings(Options):
         "auto divides the input by the smallest whole number that gives 640 or less.",
         live=True,
     )
+    guided_edges: bool = option(False, "Move the model's depth edges onto the picture's when enlarging.", live=True)
     min_confidence: float = option(0.1, "Less confident pixels are NaN in the cloud.", limits=(0, 1), live=True)
     max_range_m: float = option(5.0, "Farther pixels are NaN in the cloud.", limits=(0.05, 100), live=True)
     cloud_stride: int = option(1, "The cloud keeps every Nth row and column.", limits=(1, 16), live=True)

@@ -40,9 +40,19 @@
     # Remove a colour sensor's green cast. Turn it off if the camera has done so.
     white_balance: true
 
+    # picture removes the reflection of a pane and gives the result as transmission. depth also shows that to
+    # the model, which then lacks reflections as a cue to glass. Allowed: none, picture, depth.
+    dereflect: "none"
+
+    # Or a folder that `cdpr train dereflect` wrote.
+    dereflect_model: "bundled"
+
     # compact, cdpr, cdpr-standard, a folder, or a hub name as owner/repository[/subfolder]. auto is cdpr on a
     # discrete CUDA GPU with 6 GB free, otherwise compact.
     model: "auto"
+
+    # Folder or hub name of a diffusion checkpoint that supplies the normals.
+    normals_model: ""
 
     # cpu, cuda or cuda:N. auto is CUDA where there is one.
     device: "auto"
@@ -71,6 +81,11 @@
     # Diffusion samples a frame, merged by their median. Allowed: 1 to 32.
     ensemble: 1
 
+    # Also run the model on a mirrored frame, a recoloured one or both, and average. Each doubles its time.
+    # auto is mirror for a compact model, and none for a diffusion model. Allowed: auto, none, mirror, colour,
+    # both.
+    augment: "auto"
+
     # Seed of the diffusion noise, which is the same for every frame. Allowed: 0 to 9223372036854775807.
     seed: 0
 
@@ -98,6 +113,9 @@
     # Longer side of the outputs in pixels, or full for the input's size. auto divides the input by the
     # smallest whole number that gives 640 or less.
     output_size: "auto"
+
+    # Move the model's depth edges onto the picture's when enlarging.
+    guided_edges: false
 
     # Less confident pixels are NaN in the cloud. Allowed: 0 to 1.
     min_confidence: 0.1

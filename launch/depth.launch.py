@@ -20,7 +20,10 @@ ARGUMENTS = {
     "camera": ("", f"A driver's preset: {', '.join(PRESETS)}. It overrides params_file."),
     "image_topic": ("", "The polarization camera's raw images. Default: the preset's, or image_raw."),
     "camera_info_topic": ("", "Its calibration. Default: camera_info beside image_topic."),
-    "depth_topic": ("anchor/depth", "A depth camera's image, which gives the metres."),
+    "depth_topic": (
+        "anchor/depth",
+        "A depth camera's image or a stereo matcher's DisparityImage, which gives the metres.",
+    ),
     "depth_info_topic": ("", "Its calibration. Default: camera_info beside depth_topic."),
     "namespace": ("", "Namespace of the node and of relative topic names."),
     "params_file": (str(SHARE / "config" / "default.yaml"), "Parameter file. Launch arguments override it."),

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cdpr_ros.cli.flags import read_config
 from cdpr_ros.errors import SettingError
+from cdpr_ros.options import read_config
 from cdpr_ros.settings import BagSettings, NodeSettings, Settings
 
 ROOT = Path(__file__).parents[1]

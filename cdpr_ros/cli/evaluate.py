@@ -1,4 +1,4 @@
-"""Score a model on frame folders that have ground truth: tables, and a report with pictures."""
+"""Score a model on frames that have ground truth: tables, and a report with pictures."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cdpr_ros.cli.flags import add_flags, read_flags
+from cdpr_ros.errors import SettingError
 from cdpr_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -15,31 +16,55 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("data", nargs="+", type=Path, metavar="DATA", help="A frame folder, or a folder of them.")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets report.html and scores.json.")
+    parser.add_argument("data", nargs="+", type=Path, metavar="DATA", help="A data set; see docs/training.md.")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets scores.json and pictures.")
+    parser.add_argument(
+        "--baseline-m", type=float, default=0, metavar="N", help="Also score as a stereo pair's disparity."
+    )
     test = parser.add_mutually_exclusive_group()
     test.add_argument("--without-polarization", action="store_true", help="Show the model only the RGB image.")
     test.add_argument("--noise", type=float, metavar="BETA", help="Add noise of this deviation to the polarization.")
+    test.add_argument(
+        "--reflections", action="store_true", help="Score the reflection remover, on pictures or PolaRGB."
+    )
     add_flags(parser, Settings)
 
 
 def run(arguments: Namespace) -> int:
+    if not 0 <= arguments.baseline_m <= 5:
+        raise SettingError(f"--baseline-m is in metres, from 0 to 5, not {arguments.baseline_m}")
     settings = read_flags(arguments, Settings)
+    return _score_reflections(arguments, settings) if arguments.reflections else _score_depth(arguments, settings)
 
+
+def _score_depth(arguments: Namespace, settings: Settings) -> int:
     from cdpr_ros.estimator import Estimator
+    from cdpr_ros.training.data.examples import find_examples
     from cdpr_ros.training.evaluation.disturbance import with_noise, without_polarization
     from cdpr_ros.training.evaluation.evaluator import evaluate
     from cdpr_ros.training.evaluation.report import as_text, means
-    from cdpr_ros.training.truth import find_folders
 
-    folders, estimator = find_folders(arguments.data), Estimator(**asdict(settings))
+    examples, estimator = find_examples(arguments.data), Estimator(**asdict(settings))
 
     def change(frame: Frame) -> Frame:
         if arguments.without_polarization:
             return without_polarization(frame, estimator)
         return with_noise(frame, estimator, arguments.noise) if arguments.noise else frame
 
-    results = evaluate(estimator, folders, arguments.out, change)
+    results = evaluate(estimator, examples, arguments.out, change, arguments.baseline_m)
     print(f"{estimator}, mean of {len(results)} frames; shares and AbsRel in percent\n\n{as_text(means(results))}")
     print(f"pictures: {arguments.out / 'report.html'}")
-    return int(len(results) < len(folders))
+    return int(len(results) < len(examples))
+
+
+def _score_reflections(arguments: Namespace, settings: Settings) -> int:
+    from cdpr_ros.models.reflection.remover import ReflectionRemover
+    from cdpr_ros.models.runtime import Runtime
+    from cdpr_ros.training.evaluation.report import as_text
+    from cdpr_ros.training.reflections.pictures import find_pictures
+    from cdpr_ros.training.reflections.scoring import evaluate
+
+    pictures = [picture for root in arguments.data for picture in find_pictures(root)]
+    remover = ReflectionRemover(settings.dereflect_model, Runtime.choose(settings.device, settings.precision))
+    print(f"{as_text(evaluate(remover, pictures, arguments.out))}\npictures: {arguments.out}")
+    return 0

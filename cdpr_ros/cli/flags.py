@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from cdpr_ros.errors import SettingError
-from cdpr_ros.options import Group, Options
+from cdpr_ros.options import Group, Options, read_config
 
 
-def add_flags(parser: ArgumentParser, group: type[Options]) -> None:
+def add_flags(parser: ArgumentParser, group: type[Options], only: Collection[str] = ()) -> None:
     flags = parser.add_argument_group("settings")
     flags.add_argument("--config", type=Path, metavar="YAML", help="File of 'name: value' lines. Flags override it.")
     for name, rules in group.options():
+        if only and name not in only:
+            continue
         details: dict[str, Any]
         if isinstance(rules.default, bool):
             details = {"action": BooleanOptionalAction}
@@ -23,19 +23,11 @@ def add_flags(parser: ArgumentParser, group: type[Options]) -> None:
             details = {"type": float, "nargs": rules.length, "metavar": "X"}
         else:
             details = {"type": type(rules.default), "metavar": "TEXT" if isinstance(rules.default, str) else "N"}
-        flags.add_argument(f"--{name.replace('_', '-')}", default=SUPPRESS, help=rules.summary, **details)
+        flags.add_argument(
+            f"--{name.replace('_', '-')}", default=SUPPRESS, help=rules.summary.replace("%", "%%"), **details
+        )
 
 
 def read_flags(arguments: Namespace, group: type[Group]) -> Group:
     given = {name: getattr(arguments, name) for name, _ in group.options() if name in arguments}
     return group.from_mapping((read_config(arguments.config) if arguments.config else {}) | given)
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise SettingError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(values, dict):
-        raise SettingError(f"{path} must hold 'name: value' lines")
-    return values

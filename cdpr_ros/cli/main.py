@@ -7,19 +7,22 @@ import sys
 from collections.abc import Sequence
 
 from cdpr_ros import __version__
-from cdpr_ros.cli import bag, calibrate, check, evaluate, infer, render, train
+from cdpr_ros.cli import ablate, bag, calibrate, check, dereflect, evaluate, infer, render, synthesize, train
 from cdpr_ros.errors import CdprError
 
 _COMMANDS = {
     "infer": infer,
     "bag": bag,
+    "dereflect": dereflect,
     "check": check,
     "calibrate": calibrate,
     "render": render,
+    "synthesize": synthesize,
     "train": train,
     "eval": evaluate,
+    "ablate": ablate,
 }
-_TRAINING_PACKAGES = ("numba", "trimesh", "scipy")
+_TRAINING_PACKAGES = ("numba", "trimesh", "scipy", "h5py")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

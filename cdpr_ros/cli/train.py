@@ -1,43 +1,69 @@
-"""Train the compact model on frame folders, on scenes rendered as it goes, or both. Run it again to continue."""
+"""Train a model. Run it again to continue."""
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cdpr_ros.cli.flags import add_flags, read_config, read_flags
+from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.errors import SettingError
-from cdpr_ros.training.recipes import RenderRecipe, TrainRecipe
+from cdpr_ros.options import read_config
+from cdpr_ros.training.recipes import (
+    CompactRecipe,
+    DereflectRecipe,
+    DiffusionRecipe,
+    RenderRecipe,
+    StandInRecipe,
+    TrainingData,
+    TrainRecipe,
+)
+
+_RECIPES: dict[str, type[TrainRecipe]] = {
+    "compact": CompactRecipe,
+    "diffusion": DiffusionRecipe,
+    "stand-in": StandInRecipe,
+    "dereflect": DereflectRecipe,
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("data", nargs="*", type=Path, metavar="DATA", help="A folder that holds frame folders.")
+    kinds = parser.add_subparsers(dest="kind", required=True)
+    for name, recipe in _RECIPES.items():
+        kind = kinds.add_parser(name, help=recipe.__doc__, description=recipe.__doc__)
+        add_data_arguments(kind)
+        kind.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets the model.")
+        add_flags(kind, recipe)
+
+
+def add_data_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("data", nargs="*", type=Path, metavar="DATA", help="A data set; see docs/training.md.")
     parser.add_argument("--render", type=Path, metavar="YAML", help="A config of `cdpr render`, for fresh scenes.")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets the model; pass it as --model.")
-    parser.add_argument("--validate", type=Path, metavar="DIR", help="Other frame folders, to score at each save.")
+    parser.add_argument(
+        "--shares",
+        nargs="+",
+        type=float,
+        default=(),
+        metavar="N",
+        help="How often each DATA, and then --render, is drawn from. Default: --render half, and DATA as one set.",
+    )
+    parser.add_argument("--validate", type=Path, metavar="DATA", help="Other frames, to score the model on.")
     parser.add_argument("--workers", type=int, default=0, help="Processes that prepare frames. A GPU needs several.")
-    add_flags(parser, TrainRecipe)
+
+
+def read_data_arguments(given: Namespace) -> TrainingData:
+    if not (given.data or given.render):
+        raise SettingError("there is nothing to train on; give data sets, --render, or both")
+    count = len(given.data) + bool(given.render)
+    if given.shares and (len(given.shares) != count or not all(0 < share < 1e9 for share in given.shares)):
+        raise SettingError(f"--shares needs {count} numbers above 0, one for each data set")
+    render = RenderRecipe.from_mapping(read_config(given.render)) if given.render else None
+    return TrainingData(given.data, render, given.shares, given.validate, given.workers)
 
 
 def run(arguments: Namespace) -> int:
-    recipe = read_flags(arguments, TrainRecipe)
-    if not (arguments.data or arguments.render):
-        raise SettingError("there is nothing to train on; give frame folders, --render, or both")
+    recipe, data = read_flags(arguments, _RECIPES[arguments.kind]), read_data_arguments(arguments)
 
-    from cdpr_ros.training.compact_task import CompactTask
-    from cdpr_ros.training.sources import FolderSource, RenderedSource, Source
-    from cdpr_ros.training.trainer import train
-    from cdpr_ros.training.truth import find_folders
+    from cdpr_ros.training.runs import train_model
 
-    sources: list[Source] = [FolderSource(arguments.data, arguments.workers)] if arguments.data else []
-    if arguments.render:
-        sources.append(RenderedSource(RenderRecipe.from_mapping(read_config(arguments.render)), arguments.workers))
-    held_out = find_folders([arguments.validate]) if arguments.validate else []
-    if held_out and arguments.data and _resolved(held_out) & _resolved(find_folders(arguments.data)):
-        raise SettingError(f"frames of {arguments.validate} are among the training data; keep the two apart")
-    train(CompactTask(recipe), sources, recipe, arguments.out, held_out)
+    train_model(recipe, data, arguments.out)
     return 0
-
-
-def _resolved(folders: list[Path]) -> set[Path]:
-    return {folder.resolve() for folder in folders}

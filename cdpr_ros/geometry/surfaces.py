@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.gpu import replayed
+from cdpr_ros.prediction import unit_length
 
 _STEEPEST_SLOPE = 6.0  # depth over sideways distance: a surface seen at about 80 degrees
 
@@ -17,9 +18,9 @@ _STEEPEST_SLOPE = 6.0  # depth over sideways distance: a surface seen at about 8
 def normals_from_depth(depth: Tensor, rays: Tensor) -> Tensor:
     """Unit normals (3, H, W) that face the camera. The depth's scale does not matter."""
     down, right = torch.gradient(rays * depth, dim=(1, 2))
-    # Written out: along the first axis, torch's cross and normalize are much slower.
+    # Written out: along the first axis, torch's cross is much slower.
     normals = torch.stack([down[a] * right[b] - down[b] * right[a] for a, b in ((1, 2), (2, 0), (0, 1))])
-    return normals * normals.square().sum(0).clamp(min=1e-30).rsqrt()
+    return unit_length(normals)
 
 
 @replayed

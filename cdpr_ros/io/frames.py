@@ -67,14 +67,18 @@ def read_depth_m(path: Path, units_per_metre: int) -> np.ndarray:
 def _read_developed(folder: Path) -> Developed:
     if not (folder / "rgb.png").exists():
         raise InputError(f"{folder} is not a frame folder: it holds no raw.png, no rgb.png and no four angle images")
-    rgb = _read_fractions(folder / "rgb.png")
-    rgb = np.dstack([rgb] * 3) if rgb.ndim == 2 else rgb[..., :3]
     angle_files = folder / "aolp.png", folder / "dolp.png"
-    if not any(path.exists() for path in angle_files):
+    return read_developed(folder / "rgb.png", *(angle_files if any(map(Path.exists, angle_files)) else ()))
+
+
+def read_developed(rgb_file: Path, *aolp_and_dolp: Path) -> Developed:
+    rgb = _read_fractions(rgb_file)
+    rgb = np.dstack([rgb] * 3) if rgb.ndim == 2 else rgb[..., :3]
+    if not aolp_and_dolp:
         return Developed(rgb)
-    aolp, dolp = map(_read_fractions, angle_files)
+    aolp, dolp = map(_read_fractions, aolp_and_dolp)
     if aolp.ndim != 2 or dolp.ndim != 2:
-        raise InputError(f"aolp.png and dolp.png in {folder} must be grey values, not colour previews")
+        raise InputError(f"{' and '.join(map(str, aolp_and_dolp))} must be grey values, not colour previews")
     return Developed(rgb, aolp * np.pi, dolp)
 
 

@@ -62,8 +62,8 @@ def _read_array(path: Path) -> np.ndarray:
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
-    """8-bit grey or RGB."""
-    Image.fromarray(pixels).save(path, compress_level=1)
+    """Grey or RGB, in 8 or 16 bits."""
+    path.write_bytes(cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes())
 
 
 def depth_as_uint16(depth_m: np.ndarray, units_per_metre: int) -> np.ndarray:

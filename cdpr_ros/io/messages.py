@@ -39,12 +39,23 @@ def raw_from_image(image: Any, encoding_override: str = "") -> tuple[np.ndarray,
 
 
 def depth_m_from_image(image: Any) -> np.ndarray:
+    """Of a depth Image or a DisparityImage."""
+    if hasattr(image, "min_disparity"):
+        return _depth_m_from_disparity(image)
     if not hasattr(image, "encoding"):
         raise InputError("compressed depth cannot be read; use the driver's plain depth topic")
     if image.encoding not in DEPTH_ENCODINGS:
         raise InputError(f"encoding '{image.encoding}' is not depth; use 16UC1 in millimetres or 32FC1 in metres")
     stored, metres_per_unit = DEPTH_ENCODINGS[image.encoding]
     return pixels_of(image, Encoding(stored)).astype(np.float32) * metres_per_unit
+
+
+def _depth_m_from_disparity(message: Any) -> np.ndarray:
+    if message.image.encoding != "32FC1" or not abs(message.f * message.t) > 0:
+        raise InputError("a DisparityImage needs 32FC1 pixels, a focal length f and a baseline t")
+    disparity_px = pixels_of(message.image, Encoding("f4"))
+    is_match = (disparity_px >= message.min_disparity) & (disparity_px > 0)
+    return abs(message.f * message.t) / np.where(is_match, disparity_px, np.nan).astype(np.float32)
 
 
 def camera_from_info(info: Any, of_depth: bool = False) -> Camera:

@@ -16,7 +16,7 @@ from cdpr_ros.io.topics import CAMERA_INFO, IMAGE, POINT_CLOUD
 from cdpr_ros.settings import StreamSettings
 
 OUTPUT_TYPES = {"camera_info": CAMERA_INFO, "points": POINT_CLOUD} | dict.fromkeys(
-    [*MAPS, "exposure", "stokes", "image", "preview"], IMAGE
+    [*MAPS, "exposure", "stokes", "image", "transmission", "preview"], IMAGE
 )
 _FLOAT32 = 7  # PointField's code
 

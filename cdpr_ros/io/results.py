@@ -14,12 +14,13 @@ from cdpr_ros.io.images import write_png
 from cdpr_ros.io.preview import preview
 
 MAPS = ("depth", "relative_depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
-_CLOUD, _CAMERA, _EXPOSURE, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "exposure.png", "preview.png"
+_PICTURES = ("exposure", "transmission")
+_CLOUD, _CAMERA, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "preview.png"
 
 
 def _remove_results(folder: Path) -> None:
     """An earlier run's depth must not pass for this one's."""
-    for name in (*(f"{name}.npy" for name in MAPS), _CLOUD, _CAMERA, _EXPOSURE, _PREVIEW):
+    for name in (*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES), _CLOUD, _CAMERA, _PREVIEW):
         (folder / name).unlink(missing_ok=True)
 
 
@@ -33,8 +34,9 @@ def write_results(folder: Path, estimate: Estimate) -> None:
         write_camera(folder / _CAMERA, estimate.camera)
     if estimate.points is not None:
         write_ply(folder / _CLOUD, estimate.points)
-    if estimate.exposure is not None:
-        write_png(folder / _EXPOSURE, estimate.exposure)
+    for name in _PICTURES:
+        if (pixels := getattr(estimate, name)) is not None:
+            write_png(folder / f"{name}.png", pixels)
     write_png(folder / _PREVIEW, preview(estimate))
 
 

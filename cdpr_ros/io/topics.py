@@ -2,12 +2,14 @@
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, POINT_CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
+TRANSFORMS, DISPARITY = "tf2_msgs/msg/TFMessage", "stereo_msgs/msg/DisparityImage"
+RECORDED_TYPES = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, DISPARITY, TRANSFORMS)
 
 
 def info_beside(image_topic: str) -> str:
-    folder, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
-    return f"{folder}{slash}camera_info"
+    """stereo_image_proc gives its disparity in the left camera's view."""
+    folder, slash, name = image_topic.removesuffix("/compressed").rpartition("/")
+    return f"{folder}{slash}{'left/' if name == 'disparity' else ''}camera_info"
 
 
 def angle_topics(image_topic: str) -> list[str]:

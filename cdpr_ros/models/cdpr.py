@@ -16,27 +16,23 @@ from cdpr_ros.models.diffusion import DiffusionSampler
 from cdpr_ros.models.ensemble import merge_samples
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.prediction import Prediction
-from cdpr_ros.resampling import Size, with_longer_side
+from cdpr_ros.resampling import Size
 
-_TRAINED_SIDE = 768
-_HIGH_QUALITY_ENSEMBLE = 5
 _CLIPPED_UNCERTAINTY = 0.5
 
 
 class CdprModel:
-    def __init__(self, sampler: DiffusionSampler, companion: CompactModel, resolution: int, ensemble: int) -> None:
+    best_augment = "none"
+
+    def __init__(self, sampler: DiffusionSampler, companion: CompactModel, ensemble: int) -> None:
         self._sampler, self._companion, self._ensemble = sampler, companion, ensemble
-        self._longer_side = _TRAINED_SIDE if resolution < 0 else resolution
 
     def input_size(self, frame_size: Size) -> Size:
-        return with_longer_side(frame_size, self._longer_side or max(frame_size), multiple=8)
+        return self._sampler.input_size(frame_size)
 
-    def predict(
-        self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None, high_quality: bool = False
-    ) -> Prediction:
-        ensemble = max(self._ensemble, _HIGH_QUALITY_ENSEMBLE) if high_quality else self._ensemble
-        samples = self._sampler.sample(image.resized(size), ensemble)
-        depth, spread = merge_samples(samples.relative_depths)
+    def predict(self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None) -> Prediction:
+        generated = self._sampler.sample(image.resized(size), self._ensemble)
+        depth, spread = merge_samples((generated.maps[:, 0] + 1) / 2)
         companion = self._companion.predict(image, camera, self._companion.input_size(size), table_normal).resized(size)
 
         # The companion's depth has no shift, so it lends one to views whose anchor cannot fix it.
@@ -54,7 +50,7 @@ class CdprModel:
             uncertainty=uncertainty + _CLIPPED_UNCERTAINTY * clipped,
             normals=normals_from_depth(depth + shift, rays) if shift else companion.normals,
             transparency=companion.transparency,
-            gate=samples.gate,
+            gate=generated.gate,
             shift=shift,
             shift_is_guess=True,
         )

@@ -25,6 +25,8 @@ _UNSEEN_ERROR_GAIN = 1.4
 
 
 class CompactModel:
+    best_augment = "mirror"
+
     def __init__(self, folder: Path, runtime: Runtime, resolution: int = -1) -> None:
         self._network, self._config = load_network(folder)
         self._resolution, self._runtime = resolution, runtime
@@ -39,34 +41,19 @@ class CompactModel:
             return scaled(frame_size, (self._config.trained_pixels / (frame_size[0] * frame_size[1])) ** 0.5, CELL)
         return with_longer_side(frame_size, self._resolution or max(frame_size), CELL)
 
-    def predict(
-        self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None, high_quality: bool = False
-    ) -> Prediction:
+    def predict(self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None) -> Prediction:
         rays = camera.resized(*size).rays(image.rgb.device)
         normal = rays.new_zeros(3) if table_normal is None else table_normal
         stokes = image.stokes if self._config.uses_polarization else None
-        return Prediction(*self._maps(image.rgb, stokes, rays, normal, high_quality))
+        return Prediction(*self._maps(image.rgb, stokes, rays, normal))
 
-    def _compute_maps(
-        self, rgb: Tensor, stokes: Tensor | None, rays: Tensor, normal: Tensor, high_quality: bool
-    ) -> tuple[Any, ...]:
+    def _compute_maps(self, rgb: Tensor, stokes: Tensor | None, rays: Tensor, normal: Tensor) -> tuple[Any, ...]:
         """The maps of a `Prediction`, in its order."""
-        size = rays.shape[1], rays.shape[2]
-        rgb, rays, normal = resize(rgb, size)[None], rays[None], normal.view(1, 3, 1, 1)
-        polarization = rgb if stokes is None else encode_polarization(resize(stokes, size))[None]
-        flag = torch.full((1,), stokes is not None, device=rgb.device)
-
-        def run(rgb: Tensor, polarization: Tensor, rays: Tensor, normal: Tensor) -> Maps:
-            return self._network(
-                self._runtime.feed(rgb), self._runtime.feed(polarization), flag, rays, normal[..., 0, 0]
-            )
-
-        maps = run(rgb, polarization, rays, normal)
-        if high_quality:
-            # A mirror negates x, and turns AoLP into pi - AoLP, which negates its sine.
-            twin = run(_mirrored(rgb), _mirrored(polarization, 2), _mirrored(rays, 0), _mirrored(normal, 0))
-            twin = Maps(*map(_mirrored, twin))._replace(normals=_mirrored(twin.normals, 0))
-            maps = Maps(*((first + second) / 2 for first, second in zip(maps, twin, strict=True)))
+        size, feed = (rays.shape[1], rays.shape[2]), self._runtime.feed
+        rgb = feed(resize(rgb, size)[None])
+        polarization = rgb if stokes is None else feed(encode_polarization(resize(stokes, size))[None])
+        has_polarization = torch.full((1,), stokes is not None, device=rgb.device)
+        maps: Maps = self._network(rgb, polarization, has_polarization, rays[None], normal[None])
         return (
             (maps.log_depth[0, 0] - maps.log_depth.max()).exp(),
             _UNSEEN_ERROR_GAIN * maps.log_uncertainty[0, 0].exp(),
@@ -74,13 +61,6 @@ class CompactModel:
             maps.glass_logit[0, 0].sigmoid(),
             None if stokes is None else maps.gate[0, 0],
         )
-
-
-def _mirrored(maps: Tensor, negated_channel: int | None = None) -> Tensor:
-    mirrored = maps.flip(-1)
-    if negated_channel is not None:
-        mirrored[:, negated_channel].neg_()
-    return mirrored
 
 
 def _fold_batch_norms(network: nn.Module) -> None:

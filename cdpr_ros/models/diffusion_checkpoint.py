@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from transformers import CLIPTextModel, CLIPTokenizer
 
 from cdpr_ros.models.gate import Gate
 
-_GATE = "confidence_predictor.pth"
+GATE_FILE, INDEX_FILE = "confidence_predictor.pth", "model_index.json"
+_PAPER_SIDE = 768
 
 
 @dataclass(frozen=True)
@@ -23,20 +25,32 @@ class DiffusionParts:
     scheduler: Any
     gate: Gate
     empty_prompt: Tensor  # (1, 2, C)
+    target: str  # depth or normals
+    trained_side: int
 
     @property
     def is_accelerated(self) -> bool:
         """Whether it was trained to need only a few steps."""
         return self.scheduler.config.timestep_spacing == "trailing"
 
+    @property
+    def default_steps(self) -> int:
+        return 4 if self.is_accelerated else 50
 
-def load_parts(folder: Path, unet_dtype: torch.dtype = torch.float32, vae: Any = None) -> DiffusionParts:
-    """Part by part, because `model_index.json` names a pipeline class that only the authors' code has."""
-    for name in (_GATE, "vae", "unet", "scheduler", "text_encoder", "tokenizer"):
+
+def load_parts(
+    folder: Path, unet_dtype: torch.dtype = torch.float32, vae: Any = None, needs_gate: bool = True
+) -> DiffusionParts:
+    """Part by part, because the index names a pipeline class that only the authors' code has."""
+    for name in ("vae", "unet", "scheduler", "text_encoder", "tokenizer"):
         if not (folder / name).exists():
             raise FileNotFoundError(f"{name} is missing")
     gate = Gate()
-    gate.load_state_dict(torch.load(folder / _GATE, map_location="cpu", weights_only=True))
+    if (folder / GATE_FILE).exists():
+        gate.load_state_dict(torch.load(folder / GATE_FILE, map_location="cpu", weights_only=True))
+    elif needs_gate:
+        raise FileNotFoundError(f"{GATE_FILE} is missing")
+    index = json.loads((folder / INDEX_FILE).read_bytes()) if (folder / INDEX_FILE).exists() else {}
     empty_prompt = _encode_empty_prompt(folder)
     return DiffusionParts(
         vae=vae or _load_whole(AutoencoderKL, folder / "vae"),
@@ -44,6 +58,8 @@ def load_parts(folder: Path, unet_dtype: torch.dtype = torch.float32, vae: Any =
         scheduler=DDIMScheduler.from_pretrained(folder / "scheduler"),
         gate=gate,
         empty_prompt=empty_prompt,
+        target="normals" if index.get("prediction_type") == "normals" else "depth",
+        trained_side=index.get("default_processing_resolution") or _PAPER_SIDE,
     )
 
 

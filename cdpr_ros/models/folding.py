@@ -39,18 +39,24 @@ def fold_prompt(unet: nn.Module, prompt: Tensor) -> None:
 
 
 @torch.no_grad()
-def fold_decoder(decoder: nn.Module) -> nn.Module:
-    """Make it give the mean of its three channels, which is the depth, and return its last layer."""
+def fold_upsampling(decoder: nn.Module) -> None:
     for layer in list(decoder.modules()):
         if isinstance(layer, Upsample2D):
             convolution, layer.use_conv_transpose = layer.conv, True
             layer.conv = nn.ConvTranspose2d(layer.channels, layer.out_channels, 4, stride=2, padding=1)
             layer.conv.weight.copy_(_DOUBLED_TAPS @ convolution.weight.transpose(0, 1) @ _DOUBLED_TAPS.T)
             layer.conv.bias = convolution.bias
+
+
+def last_layer(decoder: nn.Module) -> nn.Module:
     [last] = [layer for layer in decoder.modules() if isinstance(layer, nn.Conv2d) and layer.out_channels == 3]
-    for weight in last.parameters():
-        weight.data = weight.mean(0, keepdim=True)
     return last
+
+
+def average_channels(layer: nn.Module) -> None:
+    """Make it give the mean of its outputs, which for the decoder is the depth."""
+    for weight in layer.parameters():
+        weight.data = weight.detach().mean(0, keepdim=True)
 
 
 class _ChannelsLastGroupNorm(nn.GroupNorm):

@@ -2,18 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import pickle
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from huggingface_hub import list_repo_files, snapshot_download, try_to_load_from_cache
+from safetensors import SafetensorError
 
 from cdpr_ros.errors import ModelError
 
 Loaded = TypeVar("Loaded")
 
 _INDEX_FILES = ("model_index.json", "config.json")
+
+
+def load_named(name: str, load: Callable[[Path], Loaded], built_in: Mapping[str, str | Path] | None = None) -> Loaded:
+    """Call `load` on a folder, or on the local copy of a hub model, and say what is wrong with its files."""
+    place = str((built_in or {}).get(name, name))
+    folder = Path(place).expanduser()
+    if not (folder.is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)+", place)):
+        raise ModelError(f"a model is {', '.join([*(built_in or ()), 'a folder'])} or a hub name, and {name!r} is none")
+    try:
+        return load(folder) if folder.is_dir() else load_from_hub(place, load)
+    except pickle.UnpicklingError as error:
+        raise ModelError(f"model {name} has a weights file that is damaged or holds more than tensors") from error
+    except (OSError, ValueError, TypeError, RuntimeError, EOFError, SafetensorError) as error:
+        raise ModelError(f"cannot load model {name}: {error}. Fetch it again, or choose another.") from error
 
 
 def load_from_hub(name: str, load: Callable[[Path], Loaded], revision: str | None = None) -> Loaded:

@@ -13,10 +13,12 @@ from cdpr_ros.resampling import Size
 
 
 class Model(Protocol):
+    @property
+    def best_augment(self) -> str:
+        """The test-time augmentation that is known to be worth its time."""
+
     def input_size(self, frame_size: Size) -> Size:
         """The size at which a frame is processed."""
 
-    def predict(
-        self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None, high_quality: bool = False
-    ) -> Prediction:
+    def predict(self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None) -> Prediction:
         """Predict at `size` from a rectified image of any size. `table_normal` (3,) is a hint, and may be wrong."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -61,6 +62,12 @@ class Runtime:
     def feed(self, images: Tensor) -> Tensor:
         """(B, C, H, W) as the networks take it."""
         return images.to(self.dtype).contiguous(memory_format=torch.channels_last)
+
+
+@lru_cache(maxsize=4)
+def start_noise(shape: tuple[int, ...], seed: int, device: torch.device) -> Tensor:
+    """Drawn on the CPU, so that it is the same on every device, and reused, so that results do not flicker."""
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(device)
 
 
 def _cpu_has_bfloat16() -> bool:

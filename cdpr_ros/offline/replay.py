@@ -13,7 +13,7 @@ from cdpr_ros.frame import Frame
 from cdpr_ros.io.assembly import Assembler, override_header
 from cdpr_ros.io.bags import Bag, Record
 from cdpr_ros.io.messages import stamp_ns
-from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TRANSFORMS
+from cdpr_ros.io.topics import RECORDED_TYPES, TRANSFORMS
 from cdpr_ros.offline.topics import find_topics
 from cdpr_ros.offline.transforms import RecordedTransforms
 from cdpr_ros.pairing import StampedBuffer
@@ -33,7 +33,7 @@ class RecordedFrame:
 
 class Replay:
     def __init__(self, path: Path, settings: BagSettings) -> None:
-        self._bag, self._settings = Bag(path, (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TRANSFORMS)), settings
+        self._bag, self._settings = Bag(path, RECORDED_TYPES), settings
         self.topics = topics = find_topics(self._bag, settings)
         self._damage: set[str] = set()  # of other topics, to report with the next frame
         self._transforms = RecordedTransforms()

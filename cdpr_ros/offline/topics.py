@@ -11,7 +11,7 @@ from cdpr_ros.io.bags import Bag
 from cdpr_ros.io.encodings import raw_encoding
 from cdpr_ros.io.messages import encoding_name, raw_from_image
 from cdpr_ros.io.raw import raw_picture
-from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, angle_topics, info_beside
+from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, DISPARITY, IMAGE, angle_topics, info_beside
 from cdpr_ros.polarization.inspection import mosaic_faults
 from cdpr_ros.settings import BagSettings
 
@@ -43,15 +43,16 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
         raise InputError(f"{bag.path} holds {found}, but no raw mosaic; set image_topic, and raw_form or encoding")
     images = angle_topics(image) if settings.raw_form == "topics" else [image]
 
-    depth = ""
+    depth, disparities = "", [topic for topic, kind in bag.topics.items() if kind == DISPARITY and bag.count(topic)]
     if settings.anchor in ("auto", "depth"):
-        depths = [topic for topic in depths if topic not in images]
+        depths = [topic for topic in depths if topic not in images] + disparities
         calibrated = [topic for topic in depths if info_beside(topic) in bag.topics]  # as ground truth is not
         depth = _absolute(settings.depth_topic) or _only(bag, calibrated or depths, "depth_topic")
     info, depth_info = _absolute(settings.camera_info_topic), _absolute(settings.depth_info_topic)
     calibrations = [topic for topic, kind in bag.topics.items() if kind == CAMERA_INFO]
     for topic, present in (
-        *((t, encodings) for t in (*images, depth)),
+        *((t, list(encodings)) for t in images),
+        (depth, [*encodings, *disparities]),
         (info, calibrations),
         (depth_info, calibrations),
     ):

@@ -10,6 +10,13 @@ _MAX_GAIN = 256.0  # enough for 10-bit data in the low bits of 16
 _MAX_COLOUR_GAIN = 2.2
 
 
+def display_ready(light: Tensor, white_balance: bool) -> Tensor:
+    """RGB (3, H, W) of a camera's light (1 or 3, H, W)."""
+    if len(light) == 3 and white_balance:
+        light = balance_white(light)
+    return to_display(normalise_exposure(light)).expand(3, -1, -1)
+
+
 def to_display(light: Tensor) -> Tensor:
     return light.clamp(1e-30, 1).log_().div_(_GAMMA).exp_()
 

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cdpr_ros.frame import AngleImages, Correction, Developed, Picture
+from cdpr_ros.frame import AngleImages, Correction, Developed, Mosaic, Picture
 from cdpr_ros.gpu import replayed
-from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display, to_linear
+from cdpr_ros.polarization.display import display_ready, to_linear
 from cdpr_ros.polarization.inspection import Levels, check_polarizers, shows_colour_filter
-from cdpr_ros.polarization.mosaic import Pattern, demosaic
-from cdpr_ros.polarization.stokes import stokes_from_angles
+from cdpr_ros.polarization.mosaic import Pattern, demosaic, demosaic_by_colour
+from cdpr_ros.polarization.stokes import stokes_from_angles, stokes_from_intensities
 from cdpr_ros.resampling import Size, resize, resize_nearest
 
 MONO_SENSOR, COLOUR_SENSOR = "imx250mzr", "imx250myr"
@@ -29,14 +30,17 @@ class PolarImage:
     peak: Tensor | None = None  # (1, H, W), the brightest angle of the brightest colour; None unless raw
     sensor: str = ""  # how a mosaic was read
     levels: Levels | None = None
+    transmission: Tensor | None = None  # as `rgb`, without a pane's reflection; None unless that was asked for
 
     @property
     def size(self) -> Size:
         return self.rgb.shape[1], self.rgb.shape[2]
 
     def resampled(self, resample: Callable[[Tensor], Tensor]) -> PolarImage:
-        stokes, peak = (None if maps is None else resample(maps) for maps in (self.stokes, self.peak))
-        return replace(self, rgb=resample(self.rgb), stokes=stokes, peak=peak)
+        changed: dict[str, Any] = {
+            name: resample(maps) for name, maps in vars(self).items() if isinstance(maps, Tensor)
+        }
+        return replace(self, **changed)
 
     def resized(self, size: Size) -> PolarImage:
         return self.resampled(lambda maps: resize(maps, size))
@@ -62,44 +66,62 @@ def decode(
     """The picture at the cheapest size that is not below `least_size`, or else at its own."""
     if isinstance(picture, Developed):
         return _from_developed(picture, device)
-    levels = Levels.of(picture.pixels, picture.bits)
-    raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device)
-    if picture.correction:
-        raw = _corrected(raw, *_on_device(picture.correction, device), levels)
+    raw, levels = _raw_light(picture, device)
     if isinstance(picture, AngleImages):
         return PolarImage(*_from_angles(raw / levels.full_scale, white_balance), levels=levels)
-
-    check_polarizers(picture.pixels, picture.angles_deg)
-    if sensor == "auto":
-        sensor = COLOUR_SENSOR if picture.bayer or shows_colour_filter(picture.pixels) else MONO_SENSOR
-    bayer = (picture.bayer or "rggb") if sensor == COLOUR_SENSOR else ""
-    pattern = Pattern(bayer, (picture.offset[0] % 4, picture.offset[1] % 4), picture.angles_deg)
+    sensor, pattern = _identified(picture, sensor)
     return PolarImage(*_develop_replayed(raw, pattern, levels.full_scale, least_size, white_balance), sensor, levels)
+
+
+def decode_by_colour(picture: Picture, least_size: Size, sensor: str, device: torch.device) -> Tensor | None:
+    """Linear (3 Stokes, 3 colours, H, W) at the size that `decode` gives; None without polarization."""
+    if isinstance(picture, Developed):
+        image = _from_developed(picture, device)
+        if image.stokes is None:
+            return None
+        return (image.stokes / image.stokes[0].clamp(min=1e-6))[:, None] * to_linear(image.rgb)
+    raw, levels = _raw_light(picture, device)
+    if isinstance(picture, AngleImages):
+        return stokes_from_intensities(raw.permute(0, 3, 1, 2) / levels.full_scale)
+    return demosaic_by_colour(raw, _identified(picture, sensor)[1], _step(raw, least_size), levels.full_scale)
 
 
 def develop(
     raw: Tensor, pattern: Pattern, full_scale: int, least_size: Size, white_balance: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The three maps of a `PolarImage`, from a mosaic (H, W)."""
-    sides = list(zip(raw.shape, least_size, strict=True))
-    step = next((n for n in (4, 2) if all(side % n == 0 and side // n >= least for side, least in sides)), 1)
-    return _from_light(*demosaic(raw, pattern, step, full_scale), white_balance)
+    return _from_light(*demosaic(raw, pattern, _step(raw, least_size), full_scale), white_balance)
 
 
 _develop_replayed = replayed(develop)
 
 
+def _step(raw: Tensor, least_size: Size) -> int:
+    sides = list(zip(raw.shape, least_size, strict=True))
+    return next((n for n in (4, 2) if all(side % n == 0 and side // n >= least for side, least in sides)), 1)
+
+
+def _raw_light(picture: Mosaic | AngleImages, device: torch.device) -> tuple[Tensor, Levels]:
+    levels = Levels.of(picture.pixels, picture.bits)
+    raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device)
+    return _corrected(raw, *_on_device(picture.correction, device), levels) if picture.correction else raw, levels
+
+
+def _identified(picture: Mosaic, sensor: str) -> tuple[str, Pattern]:
+    check_polarizers(picture.pixels, picture.angles_deg)
+    if sensor == "auto":
+        sensor = COLOUR_SENSOR if picture.bayer or shows_colour_filter(picture.pixels) else MONO_SENSOR
+    bayer = (picture.bayer or "rggb") if sensor == COLOUR_SENSOR else ""
+    return sensor, Pattern(bayer, (picture.offset[0] % 4, picture.offset[1] % 4), picture.angles_deg)
+
+
 def _from_angles(angles: Tensor, white_balance: bool) -> tuple[Tensor, Tensor, Tensor]:
-    i0, i45, i90, i135 = angles.mean(-1)
-    stokes = torch.stack([(i0 + i45 + i90 + i135) / 4, (i0 - i90) / 2, (i45 - i135) / 2])
-    return _from_light(angles.mean(0).permute(2, 0, 1), stokes, white_balance)
+    return _from_light(angles.mean(0).permute(2, 0, 1), stokes_from_intensities(angles.mean(-1)), white_balance)
 
 
 def _from_light(light: Tensor, stokes: Tensor, white_balance: bool) -> tuple[Tensor, Tensor, Tensor]:
     peak = light.amax(0, keepdim=True) + stokes[1:].abs().amax(0)
-    if len(light) == 3 and white_balance:
-        light = balance_white(light)
-    return to_display(normalise_exposure(light)).expand(3, -1, -1), stokes, peak
+    return display_ready(light, white_balance), stokes, peak
 
 
 def _corrected(raw: Tensor, dark: Tensor, gain: Tensor, levels: Levels) -> Tensor:

@@ -16,10 +16,7 @@ _MONO, _COLOUR = (0.5, 0.0, 0.3), (0.15, 0.3, 0.1)
 def interpolation_weights(
     rows: np.ndarray, columns: np.ndarray, angles_deg: np.ndarray, colours: np.ndarray, block: int, step: int
 ) -> np.ndarray:
-    """(outputs, block / step, block / step, N), from N pixels to the means over the block's squares of side `step`.
-
-    The outputs are red, green and blue for a colour sensor, and then grey S0, S1 and S2.
-    """
+    """(1 or 3 colours, 3 Stokes, block / step, block / step, N), from N pixels to means over squares of `step`."""
     of_colour = np.array([colours == name for name in "rgb" if name in colours], float)
     polarization, own_colour, noise = _COLOUR if len(of_colour) == 3 else _MONO
     waves = np.stack([np.ones(len(rows)), np.cos(np.radians(2 * angles_deg)), np.sin(np.radians(2 * angles_deg))])
@@ -36,5 +33,4 @@ def interpolation_weights(
     targets = np.concatenate([to_pixels, exact.reshape(*to_pixels.shape[:4], -1)], axis=-1)
     weights = (targets @ np.linalg.inv(system))[..., : len(rows)]
 
-    weights = weights.reshape(-1, 3, block // step, step, block // step, step, len(rows)).mean((3, 5))
-    return np.concatenate([weights[:, 0], weights.mean(0)]) if len(weights) == 3 else weights[0]
+    return weights.reshape(-1, 3, block // step, step, block // step, step, len(rows)).mean((3, 5))

@@ -46,17 +46,26 @@ def demosaic(raw: Tensor, pattern: Pattern, step: int, full_scale: float) -> tup
 
     `step` is 1, 2 or 4 and divides both sides. `full_scale` is the raw value that becomes 1.
     """
+    planes = _convolved(raw, pattern, step, _kernel(pattern, step, raw.device, by_colour=False) / full_scale)
+    return planes[: 3 if pattern.bayer else 1], planes[-3:]
+
+
+def demosaic_by_colour(raw: Tensor, pattern: Pattern, step: int, full_scale: float) -> Tensor:
+    """The same as (3 Stokes, 3 colours, H / step, W / step). A mono sensor's colours are equal."""
+    planes = _convolved(raw, pattern, step, _kernel(pattern, step, raw.device, by_colour=True) / full_scale)
+    return planes.unflatten(0, (3, -1)).expand(-1, 3, -1, -1)
+
+
+def _convolved(raw: Tensor, pattern: Pattern, step: int, kernel: Tensor) -> Tensor:
     block = max(pattern.period, step)
     blocks = _as_blocks(_pad_to_blocks(raw, pattern.period, block), block)
-    kernel = _kernel(pattern, step, raw.device) / full_scale
     rows, columns, phases = len(blocks) - 2, blocks.shape[1] - 2, block // step
     planes = empty(len(kernel) // phases**2, rows, phases, columns, phases, device=raw.device)
     band = rows if raw.is_cuda else _CACHED_ROWS
     for top in range(0, rows, band):
         values = functional.conv2d(blocks[None, top : top + band + 2].permute(0, 3, 1, 2).float(), kernel)[0]
         planes[:, top : top + band] = values.unflatten(0, (-1, phases, phases)).permute(0, 3, 1, 4, 2)
-    planes = planes.flatten(3).flatten(1, 2)[:, : raw.shape[0] // step, : raw.shape[1] // step]
-    return planes[: 3 if pattern.bayer else 1], planes[-3:]
+    return planes.flatten(3).flatten(1, 2)[:, : raw.shape[0] // step, : raw.shape[1] // step]
 
 
 def _as_blocks(raw: Tensor, block: int) -> Tensor:
@@ -78,10 +87,14 @@ def _pad_to_blocks(raw: Tensor, period: int, block: int) -> Tensor:
 
 
 @cache  # for good, since recorded GPU work points to it
-def _kernel(pattern: Pattern, step: int, device: torch.device) -> Tensor:
-    """Weights from 3 x 3 blocks of raw pixels to any colours, then grey S0, S1 and S2, at each output position."""
+def _kernel(pattern: Pattern, step: int, device: torch.device, by_colour: bool) -> Tensor:
+    """Weights from 3 x 3 blocks of raw pixels to each plane at each output position."""
     block = max(pattern.period, step)
     rows, columns = np.indices((3 * block, 3 * block)).reshape(2, -1) - block
     weights = interpolation_weights(rows, columns, *pattern.filters(rows, columns), block, step)
-    by_block = functional.pixel_unshuffle(torch.tensor(weights).view(-1, 1, 3 * block, 3 * block), block)
+    if by_colour:
+        weights = weights.swapaxes(0, 1)
+    elif pattern.bayer:
+        weights = np.concatenate([weights[:, 0], weights.mean(0)])
+    by_block = functional.pixel_unshuffle(torch.tensor(weights).reshape(-1, 1, 3 * block, 3 * block), block)
     return by_block.to(device, torch.float32, memory_format=torch.channels_last)

@@ -21,6 +21,17 @@ def aolp_from_stokes(stokes: Tensor) -> Tensor:
     return aolp_rad.masked_fill_(aolp_rad >= torch.pi, 0)
 
 
+def stokes_from_intensities(images: Tensor) -> Tensor:
+    """(3, ...) from (4, ...), taken through polarizers at 0, 45, 90 and 135 degrees."""
+    i0, i45, i90, i135 = images
+    return torch.stack([(i0 + i45 + i90 + i135) / 4, (i0 - i90) / 2, (i45 - i135) / 2])
+
+
+def intensities_from_stokes(stokes: Tensor) -> Tensor:
+    s0, s1, s2 = stokes
+    return torch.stack([s0 + s1, s0 + s2, s0 - s1, s0 - s2])
+
+
 def stokes_from_angles(s0: Tensor, aolp_rad: Tensor, dolp: Tensor) -> Tensor:
     s0 = s0.clamp(min=1e-6)  # both floors keep the angle of black and of unpolarized pixels
     polarized = s0 * dolp.clamp(min=1e-6)

@@ -10,7 +10,7 @@ from rclpy.node import Node
 from cdpr_ros.errors import SettingError
 from cdpr_ros.frame import Frame
 from cdpr_ros.io.assembly import Assembler, override_header
-from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, angle_topics
+from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, DISPARITY, IMAGE, angle_topics
 from cdpr_ros.ros.process import STEADY_CLOCK
 from cdpr_ros.ros.subscription import MatchingSubscription
 from cdpr_ros.ros.transforms import Transforms
@@ -40,7 +40,7 @@ class Inputs:
             MatchingSubscription(node, [IMAGE, COMPRESSED_IMAGE], topic, receive)
             for topic, receive in callbacks.items()
         ]
-        self._depth = MatchingSubscription(node, [IMAGE], "anchor/depth", self._keep_depth)
+        self._depth = MatchingSubscription(node, [IMAGE, DISPARITY], "anchor/depth", self._keep_depth)
         self._subscriptions = (
             *self._images,
             self._depth,

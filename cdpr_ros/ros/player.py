@@ -17,11 +17,10 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from cdpr_ros.io.bags import Bag
-from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TRANSFORMS
+from cdpr_ros.io.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES
 from cdpr_ros.ros.classes import message_class
 from cdpr_ros.ros.process import STEADY_CLOCK, run_node
 
-_TYPES = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TRANSFORMS)
 _SETTLE_S = 0.5  # for the subscriber's other topics to connect, and between two passes
 
 
@@ -32,7 +31,7 @@ class Player(Node):
         self._loop = self.declare_parameter(
             "loop", False, ParameterDescriptor(description="Play it over and over.")
         ).value
-        self._bag = Bag(Path(path).expanduser(), [name for name in _TYPES if find_spec(name.partition("/")[0])])
+        self._bag = Bag(Path(path).expanduser(), [name for name in RECORDED_TYPES if find_spec(name.partition("/")[0])])
         self._outputs = {
             topic: self.create_publisher(message_class(kind), topic, _qos(topic))
             for topic, kind in self._bag.topics.items()

@@ -8,34 +8,11 @@ from torch.nn import functional
 
 from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display
 from cdpr_ros.polarization.stokes import encode_polarization
-from cdpr_ros.resampling import resize, scaled
+from cdpr_ros.resampling import resize
+from cdpr_ros.training.dice import Dice
 from cdpr_ros.training.samples import Samples, pixel_grid
 
 _MAX_TURN_RAD = 0.2
-
-
-class Dice:
-    """Draws for each frame of a batch, shaped to multiply its maps."""
-
-    def __init__(self, samples: Samples, seed: int) -> None:
-        self._count, _, *self._size = samples.depth_m.shape
-        self._generator = torch.Generator(samples.depth_m.device).manual_seed(seed)
-
-    def uniform(self, low: float, high: float, channels: int = 1) -> Tensor:
-        return self._empty(channels, 1, 1).uniform_(low, high, generator=self._generator)
-
-    def normal(self, mean: float, deviation: float, channels: int = 1) -> Tensor:
-        return self._empty(channels, 1, 1).normal_(mean, deviation, generator=self._generator)
-
-    def chance(self, probability: float) -> Tensor:
-        return self.uniform(0, 1) < probability
-
-    def noise(self, channels: int, grain_px: float = 1.0) -> Tensor:
-        size = self._size[0], self._size[1]
-        return resize(self._empty(channels, *scaled(size, 1 / grain_px)).normal_(generator=self._generator), size)
-
-    def _empty(self, *shape: int) -> Tensor:
-        return torch.empty(self._count, *shape, device=self._generator.device)
 
 
 def randomly_reframed(samples: Samples, dice: Dice) -> Samples:
@@ -44,6 +21,11 @@ def randomly_reframed(samples: Samples, dice: Dice) -> Samples:
     turn_rad = (kind < 0.3) * dice.uniform(-_MAX_TURN_RAD, _MAX_TURN_RAD)
     zoom = 1 + (kind < 0.5) * dice.uniform(0, 0.25)
     return reframed(samples, dice.chance(0.5).flatten(), turn_rad.flatten(), zoom.flatten(), dice.uniform(-1, 1, 2))
+
+
+def randomly_mirrored(samples: Samples, dice: Dice) -> Samples:
+    zero = dice.uniform(0, 0, 2)
+    return reframed(samples, dice.chance(0.5).flatten(), zero[:, 0, 0, 0], 1 + zero[:, 0, 0, 0], zero)
 
 
 def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, slide: Tensor) -> Samples:

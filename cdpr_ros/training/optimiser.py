@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
+
+
+def muon_and_adam(*groups: tuple[Iterable[Tensor], float]) -> list[torch.optim.Optimizer]:
+    """For groups of weights, each with its learning rate: Muon for the matrices, and Adam for the rest."""
+    matrices, others = [], []
+    for weights, rate in groups:
+        is_matrix = {weight: weight.ndim > 1 and min(weight.shape[:2]) > 9 for weight in weights}
+        matrices.append({"params": [weight for weight in is_matrix if is_matrix[weight]], "lr": rate})
+        others.append({"params": [weight for weight in is_matrix if not is_matrix[weight]], "lr": rate})
+    return [Muon(matrices), torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)]
 
 
 class Muon(torch.optim.Optimizer):
@@ -31,7 +42,7 @@ class Muon(torch.optim.Optimizer):
                 updates = _orthogonalised(gradients.lerp(momentum, group["momentum"]).flatten(2))
                 size = group["lr"] * 0.2 * max(updates.shape[1:]) ** 0.5
                 torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-                torch._foreach_sub_(weights, updates.reshape(gradients.shape).unbind(), alpha=size)
+                torch._foreach_sub_(weights, updates.to(gradients.dtype).reshape(gradients.shape).unbind(), alpha=size)
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

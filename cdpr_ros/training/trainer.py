@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,14 +15,13 @@ from torch import Tensor, nn
 from tqdm import trange
 
 from cdpr_ros.errors import InputError, ModelError
-from cdpr_ros.estimator import Estimator
-from cdpr_ros.models.compact_checkpoint import write_atomically
-from cdpr_ros.training.augmentation import Dice
-from cdpr_ros.training.evaluation.evaluator import evaluate
-from cdpr_ros.training.pool import Pool
+from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.models.storage import atomically
+from cdpr_ros.training.dice import Dice
+from cdpr_ros.training.pool import Batch, Source, batches
 from cdpr_ros.training.recipes import TrainRecipe
-from cdpr_ros.training.samples import Samples
-from cdpr_ros.training.sources import Source
+
+Validation = Callable[[Path], dict[str, float]]  # scores the saved model, and writes its report to the folder
 
 _STATE = "training_state.pt"
 _WARM_UP_STEPS = 50
@@ -33,40 +31,50 @@ class Task(Protocol):
     @property
     def network(self) -> nn.Module: ...
 
-    def losses(self, network: nn.Module, samples: Samples, dice: Dice) -> dict[str, Tensor]: ...
+    def losses(self, network: nn.Module, batch: Batch, dice: Dice) -> dict[str, Tensor]: ...
 
     def optimisers(self) -> list[torch.optim.Optimizer]: ...
 
     def save(self, folder: Path) -> None: ...
 
 
-def train(task: Task, sources: Sequence[Source], recipe: TrainRecipe, out: Path, held_out: Sequence[Path] = ()) -> None:
-    """Each source fills an equal share of every batch. `held_out` frame folders are scored at each save."""
-    on_gpu = torch.cuda.is_available()
-    accelerator = Accelerator(cpu=not on_gpu, mixed_precision="bf16" if on_gpu else "no")
+def train(
+    task: Task,
+    sources: Sequence[Source],
+    recipe: TrainRecipe,
+    out: Path,
+    shares: Sequence[float] = (),
+    validate: Validation | None = None,
+) -> None:
+    """Frames are drawn from the sources in the ratio of `shares`, or else equally."""
+    shares = list(shares) or [1.0] * len(sources)
+    runtime = Runtime.choose("auto", "auto")
+    accelerator = Accelerator(
+        cpu=runtime.device.type == "cpu", mixed_precision="no" if runtime.dtype == torch.float32 else "bf16"
+    )
     torch.backends.cudnn.benchmark = True
     task.network.to(accelerator.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimisers = task.optimisers()
-    run = asdict(recipe) | {"data": [len(source) for source in sources]}
+    run = asdict(recipe) | {"data": [len(source) for source in sources], "shares": shares}
     first_step = _restore(task, optimisers, run, out)
     network, *steppers = accelerator.prepare(task.network, *optimisers)
-    pools = [Pool(source, max(1, recipe.pool // len(sources)), recipe) for source in sources]
-    counts = [len(range(index, recipe.batch, len(pools))) for index in range(len(pools))]
+    data = batches(sources, shares, recipe, first_step * recipe.accumulate)
 
     history = []
     quiet = not accelerator.is_main_process
     for step in trange(first_step, recipe.steps, initial=first_step, total=recipe.steps, unit="step", disable=quiet):
-        shares = [pool.batch(step, count) for pool, count in zip(pools, counts, strict=True)]
-        samples = Samples._make(map(torch.cat, zip(*shares, strict=True)))
-        seed = np.random.default_rng([recipe.seed, step, accelerator.process_index]).integers(2**62)
-        losses = task.losses(network, samples, Dice(samples, int(seed)))
-        history.append(torch.stack(list(losses.values())).detach())
-        accelerator.backward(sum(losses.values()))
+        seeds = np.random.default_rng([recipe.seed, step, accelerator.process_index])
+        for _ in range(recipe.accumulate):
+            batch = next(data)
+            losses = task.losses(network, batch, Dice(batch[0], int(seeds.integers(2**62))))
+            history.append(torch.stack(list(losses.values())).detach())
+            accelerator.backward(sum(losses.values()) / recipe.accumulate)
         accelerator.clip_grad_norm_(network.parameters(), 5.0)
         for stepper in steppers:
             for group in stepper.param_groups:
                 group["lr"] = group.setdefault("peak_lr", group["lr"]) * _rate_factor(step, recipe)
-            stepper.step()
+            with accelerator.autocast():  # for Muon's matrix products
+                stepper.step()
             stepper.zero_grad()
 
         if (done := step + 1) % recipe.save_every == 0 or done == recipe.steps:
@@ -76,24 +84,17 @@ def train(task: Task, sources: Sequence[Source], recipe: TrainRecipe, out: Path,
                 raise ModelError(f"training diverged before step {done}; lower the rates and --start from {out}")
             if accelerator.is_main_process:
                 _save(task, optimisers, run, done, out)
-                means |= _validate(out, held_out, done)
+                means |= validate(out / "validation" / f"step_{done:06}") if validate else {}
                 with (out / "losses.jsonl").open("a") as log:
                     print(json.dumps({"step": done} | {name: round(mean, 4) for name, mean in means.items()}), file=log)
     accelerator.end_training()
 
 
 def _rate_factor(step: int, recipe: TrainRecipe) -> float:
-    """A short warm-up, a plateau, and a linear fall."""
+    """A short warm-up, a plateau, and a fall."""
     warming = (step + 1) / min(_WARM_UP_STEPS, recipe.steps / 4)
-    return min(warming, 1.0, (recipe.steps - step) / max(recipe.decay_share * recipe.steps, 1))
-
-
-def _validate(out: Path, folders: Sequence[Path], step: int) -> dict[str, float]:
-    """Through the saved model, as a user would run it."""
-    if not folders:
-        return {}
-    results = evaluate(Estimator(model=out), folders, out / "validation" / f"step_{step:06}")
-    return {"validation_glass_error_mm": float(np.mean([result.glass_error_mm for result in results]))}
+    left = (recipe.steps - step) / max(recipe.decay_share * recipe.steps, 1)
+    return min(warming, 1.0, left if recipe.decay == "linear" else 0.01 ** (1 - min(left, 1)))
 
 
 def _save(task: Task, optimisers: list[torch.optim.Optimizer], run: dict[str, Any], step: int, out: Path) -> None:
@@ -103,15 +104,14 @@ def _save(task: Task, optimisers: list[torch.optim.Optimizer], run: dict[str, An
         "network": task.network.state_dict(),
         "optimisers": [optimiser.state_dict() for optimiser in optimisers],
     }
-    out.mkdir(parents=True, exist_ok=True)
-    torch.save(state, content := io.BytesIO())
-    write_atomically(out / _STATE, content.getvalue())
+    with atomically(out / _STATE) as path, path.open("wb") as file:
+        torch.save(state, file)
     task.save(out)
 
 
 def _restore(task: Task, optimisers: list[torch.optim.Optimizer], run: dict[str, Any], out: Path) -> int:
     if not (out / _STATE).exists():
-        if (out / "config.json").exists():
+        if (out / "config.json").exists() or (out / "unet").exists():
             raise InputError(f"{out} already holds a model; choose another --out, and pass this one as --start")
         return 0
     state = torch.load(out / _STATE, map_location="cpu", weights_only=True)

@@ -11,6 +11,7 @@ from cdpr_ros.frame import Mosaic
 from cdpr_ros.models.compact import CompactModel
 from cdpr_ros.models.compact_checkpoint import BUNDLED, load_network, save_network
 from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.models.views import predict_augmented
 from cdpr_ros.polarization.image import decode
 from cdpr_ros.polarization.stokes import encode_polarization
 
@@ -65,7 +66,7 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, name, content, cause):
 
 @pytest.mark.parametrize("name", ["compat", "/no/such/folder"])
 def test_an_unknown_model_lists_the_known_ones(name):
-    with pytest.raises(ModelError, match="auto, compact, cdpr"):
+    with pytest.raises(ModelError, match="compact, cdpr"):
         Estimator(model=name)
 
 
@@ -76,11 +77,10 @@ def test_saving_changes_no_weight_by_more_than_half_a_percent_of_its_row(tmp_pat
     assert (load_network(tmp_path)[0].prior[0].weight - weight).abs().max() <= weight.abs().max() / 253
 
 
-@pytest.mark.parametrize("high_quality", [False, True])
-def test_no_step_leaves_the_device_or_waits_for_it(high_quality):
+def test_no_step_leaves_the_device_or_waits_for_it():
     """The meta device holds no values, so reading one or mixing in a CPU tensor is an error."""
     meta = torch.device("meta")
     image = decode(Mosaic(np.full((192, 256), 100, np.uint8), "rggb"), (96, 128), "auto", meta)
     model = CompactModel(BUNDLED, Runtime(meta, torch.float16))
-    prediction = model.predict(image, Camera.centred(256, 192, 200), (96, 128), None, high_quality)
+    prediction = predict_augmented(model, image, Camera.centred(256, 192, 200), (96, 128), None, "both")
     assert (prediction.normals.device, prediction.normals.dtype) == (meta, torch.float32)

@@ -7,7 +7,8 @@ pytest.importorskip("numba", reason="the train extra is not installed")
 
 from cdpr_ros.polarization.display import to_display
 from cdpr_ros.polarization.image import PolarImage
-from cdpr_ros.training.augmentation import Dice, photographed, reframed
+from cdpr_ros.training.augmentation import photographed, reframed
+from cdpr_ros.training.dice import Dice
 from cdpr_ros.training.rendering import shapes
 from cdpr_ros.training.rendering.scene import Material, Part, Scene, View
 from cdpr_ros.training.rendering.stage import build_stage
@@ -55,6 +56,6 @@ def test_the_table_stays_on_its_plane_in_a_window_off_the_centre():
 
 def test_another_camera_sees_the_same_angle_of_polarization():
     samples = Samples._make(field.repeat_interleave(8, 0) for field in ball_on_table(0, 0.5, 40))
-    rgb, encoding = photographed(samples, Dice(samples, seed=0))
+    rgb, encoding = photographed(samples, Dice(samples.light, seed=0))
     assert functional.cosine_similarity(encoding[:, 1:], samples.polarized).median() > 0.95
     assert rgb.mean((1, 2, 3)).std() > 0.01

@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 from cdpr_ros.cli.main import main
-from cdpr_ros.training.evaluation.metrics import angle_figures, confidence_figures, depth_figures, fitted
+from cdpr_ros.training.evaluation.metrics import (
+    angle_figures,
+    confidence_figures,
+    depth_figures,
+    disparity_figures,
+    fitted,
+)
 
 
 def test_depth_figures_match_a_sum_by_hand():
@@ -20,6 +26,8 @@ def test_depth_figures_match_a_sum_by_hand():
             "within 1.05": 25,
             "within 1.15": 50,
             "within 1.25": 75,
+            "within 1.56": 75,
+            "within 1.95": 75,
         }
     )
 
@@ -64,3 +72,21 @@ def test_the_gate_closes_on_noise_and_the_error_stays_near_that_of_rgb_alone(dem
     )
     assert noisy["mask"]["all"]["mean gate"] < clean["mask"]["all"]["mean gate"] / 2
     assert noisy["metric"]["glass"]["error mm"] < 1.1 * withheld["metric"]["glass"]["error mm"]
+
+
+def test_disparity_figures_match_a_sum_by_hand():
+    figures = disparity_figures(np.array([11.0, 23, 25, 47, np.nan]), np.array([10.0, 20, 30, 40, 50]))
+    assert figures == pytest.approx(
+        {"bad-2": 80, "bad-4": 60, "bad-6": 40, "bad-8": 20, "error px": 4, "RMSE px": 21**0.5}
+    )
+
+
+def test_disparity_is_focal_length_times_baseline_over_depth(compact, demo, tmp_path):
+    glass = scores(demo.write(tmp_path / "frame", with_truth=True), tmp_path, "--baseline-m", "0.1")["disparity"][
+        "glass"
+    ]
+    at_1_m = 0.1 * demo.camera.fx * demo.truth_m.shape[1] / demo.camera.width
+    error_px = np.abs(at_1_m / compact.estimate(demo.frame).depth - at_1_m / demo.truth_m)[demo.glass]
+    assert (glass["error px"], glass["bad-2"]) == pytest.approx(
+        (error_px.mean(), 100 * (error_px > 2).mean()), rel=0.01
+    )

@@ -9,13 +9,14 @@ from safetensors.torch import load_file
 from cdpr_ros import Estimator, read_frame
 from cdpr_ros.cli.main import main
 from cdpr_ros.errors import InputError
-from cdpr_ros.training.compact_task import CompactTask
-from cdpr_ros.training.recipes import TrainRecipe
-from cdpr_ros.training.sources import FolderSource
+from cdpr_ros.training.data.examples import find_examples
+from cdpr_ros.training.data.sources import StoredSource
+from cdpr_ros.training.recipes import CompactRecipe
+from cdpr_ros.training.tasks.compact import CompactTask
 from cdpr_ros.training.trainer import train
 from support.demo_bag import read_demo_frames
 
-SMALL = TrainRecipe(steps=4, batch=2, width=64, height=48, save_every=2, pool=2, reuse=1)
+SMALL = CompactRecipe(steps=4, batch=2, width=64, height=48, save_every=2, pool=2, reuse=1)
 FLAGS = ["--batch", "2", "--width", "64", "--height", "48"]
 
 
@@ -30,7 +31,7 @@ def log_of(run):
 
 
 def test_training_lowers_the_loss_and_scores_held_out_frames(folders, tmp_path):
-    command = ["train", str(folders[0]), "--validate", str(folders[1]), "--out", str(tmp_path), *FLAGS]
+    command = ["train", "compact", str(folders[0]), "--validate", str(folders[1]), "--out", str(tmp_path), *FLAGS]
     assert main([*command, "--steps", "40", "--save-every", "20"]) == 0
     first, last = log_of(tmp_path)
     assert last["depth"] < 0.8 * first["depth"]
@@ -40,14 +41,24 @@ def test_training_lowers_the_loss_and_scores_held_out_frames(folders, tmp_path):
 
 
 def test_validation_frames_are_never_trained_on(folders, tmp_path, capsys):
-    assert main(["train", str(folders[0].parent), "--validate", str(folders[1]), "--out", str(tmp_path)]) == 1
+    assert (
+        main(["train", "compact", str(folders[0].parent), "--validate", str(folders[1]), "--out", str(tmp_path)]) == 1
+    )
     assert "among the training data" in capsys.readouterr().err
 
 
 def test_fine_tuning_starts_where_the_bundled_model_is(compact, folders, tmp_path):
     pytest.importorskip("numba")
     (tmp_path / "scenes.yaml").write_text("scenes: 1\nwidth: 64\nheight: 48\n")
-    command = ["train", str(folders[0]), "--render", str(tmp_path / "scenes.yaml"), "--out", str(tmp_path / "run")]
+    command = [
+        "train",
+        "compact",
+        str(folders[0]),
+        "--render",
+        str(tmp_path / "scenes.yaml"),
+        "--out",
+        str(tmp_path / "run"),
+    ]
     assert main([*command, "--start", "compact", "--steps", "1", "--no-polarization", *FLAGS]) == 0
     frame = read_frame(folders[1])
     tuned = Estimator(model=tmp_path / "run", resolution=320).estimate(frame)
@@ -66,7 +77,7 @@ class Interrupted(CompactTask):
 
 
 def test_an_interrupted_run_ends_where_an_unbroken_one_does(folders, tmp_path):
-    sources = [FolderSource(folders)]
+    sources = [StoredSource(find_examples(folders))]
     train(CompactTask(SMALL), sources, SMALL, tmp_path / "unbroken")
     with pytest.raises(KeyboardInterrupt):
         train(Interrupted(SMALL), sources, SMALL, tmp_path / "broken")
@@ -80,9 +91,10 @@ def test_an_interrupted_run_ends_where_an_unbroken_one_does(folders, tmp_path):
 RECORDING_RUN = """
 import os, sys, torch
 from pathlib import Path
-from cdpr_ros.training.compact_task import CompactTask
-from cdpr_ros.training.recipes import TrainRecipe
-from cdpr_ros.training.sources import FolderSource
+from cdpr_ros.training.tasks.compact import CompactTask
+from cdpr_ros.training.recipes import CompactRecipe
+from cdpr_ros.training.data.sources import StoredSource
+from cdpr_ros.training.data.examples import find_examples
 from cdpr_ros.training.trainer import train
 
 class Recording(CompactTask):
@@ -91,10 +103,10 @@ class Recording(CompactTask):
         return super().losses(network, samples, dice)
 
 data, out = map(Path, sys.argv[1:])
-recipe = TrainRecipe(steps=2, batch=2, width=64, height=48, pool=1)
+recipe = CompactRecipe(steps=2, batch=2, width=64, height=48, pool=1)
 task = Recording(recipe)
 start = task.network.head.weight.detach().clone()
-train(task, [FolderSource([data])], recipe, out)
+train(task, [StoredSource(find_examples([data]))], recipe, out)
 torch.save((task.seen, task.network.head.weight.detach() - start), out.parent / os.environ["RANK"])
 """
 

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from cdpr_ros.errors import InputError
 from cdpr_ros.estimator import Estimator
 from cdpr_ros.frame import Developed, Frame
+from cdpr_ros.models.runtime import start_noise
 from cdpr_ros.polarization.image import PolarImage, decode
 from cdpr_ros.polarization.stokes import encode_polarization
 
@@ -25,14 +27,18 @@ def with_noise(frame: Frame, estimator: Estimator, deviation: float) -> Frame:
     """
     size = estimator.input_size(frame.picture.size)
     image = _decoded(frame, estimator).resized(size)
-    if image.stokes is None or frame.camera is None:
-        raise InputError("the noise test needs polarization and a calibration")
-    encoding = encode_polarization(image.stokes).numpy()
-    noise = np.random.default_rng(0).standard_normal(encoding.shape, np.float32)
-    strength, cosine, sine = (encoding + deviation * noise).clip(-1, 1)
+    if image.stokes is None:
+        raise InputError("the noise test needs polarization")
+    strength, cosine, sine = noisy(encode_polarization(image.stokes), deviation).numpy()
     picture = Developed(image.rgb.permute(1, 2, 0).numpy(), np.arctan2(sine, cosine) / 2, (strength + 1) / 2)
+    if not frame.camera:
+        return Frame(picture)
     depth = frame.depth and replace(frame.depth, camera=frame.camera.resized(*frame.depth.depth_m.shape))
     return replace(frame, picture=picture, camera=frame.camera.resized(*size), depth=depth)
+
+
+def noisy(encoding: Tensor, deviation: float) -> Tensor:
+    return (encoding + deviation * start_noise(encoding.shape, 1, encoding.device)).clamp(-1, 1)
 
 
 def _decoded(frame: Frame, estimator: Estimator) -> PolarImage:

@@ -1,4 +1,4 @@
-"""Runs an estimator over frame folders, and writes their scores and the report."""
+"""Runs an estimator over frames with ground truth, and writes their scores and the report."""
 
 from __future__ import annotations
 
@@ -13,25 +13,30 @@ from tqdm import tqdm
 from cdpr_ros.errors import InputError
 from cdpr_ros.estimator import Estimator
 from cdpr_ros.frame import Frame
-from cdpr_ros.io.frames import read_frame
+from cdpr_ros.training.data.examples import Example
 from cdpr_ros.training.evaluation.metrics import score
 from cdpr_ros.training.evaluation.report import Result, as_page, comparison, means
-from cdpr_ros.training.truth import read_truth
 
 
 def evaluate(
-    estimator: Estimator, folders: Sequence[Path], out: Path, change: Callable[[Frame], Frame] = lambda frame: frame
+    estimator: Estimator,
+    examples: Sequence[Example],
+    out: Path,
+    change: Callable[[Frame], Frame] = lambda frame: frame,
+    baseline_m: float = 0.0,
 ) -> list[Result]:
-    """A folder that cannot be read is reported and has no result."""
+    """An example that cannot be read is reported and has no result."""
     out.mkdir(parents=True, exist_ok=True)
     results = []
-    for number, folder in enumerate(tqdm(folders, unit="frame", disable=None, leave=False)):
+    for number, example in enumerate(tqdm(examples, unit="frame", disable=None, leave=False)):
         try:
-            truth, estimate = read_truth(folder), estimator.estimate(change(read_frame(folder)))
+            frame, truth = example.read()
+            estimate = estimator.estimate(change(frame))
         except InputError as error:
-            tqdm.write(f"{folder}: {error}", sys.stderr)
+            tqdm.write(f"{example.path}: {error}", sys.stderr)
             continue
-        results.append(Result(str(folder), score(estimate, truth), estimate.reason, f"frame_{number:05}.jpg"))
+        tables = score(estimate, truth, baseline_m)
+        results.append(Result(str(example.path), tables, estimate.reason, f"frame_{number:05}.jpg"))
         Image.fromarray(comparison(estimate, truth)).save(out / results[-1].picture, quality=88)
     scores = {"mean": means(results), "frames": {result.name: result.tables for result in results}}
     (out / "scores.json").write_text(json.dumps(scores, indent=1))

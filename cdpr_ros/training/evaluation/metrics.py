@@ -5,15 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from cdpr_ros.estimate import Estimate
-from cdpr_ros.training.truth import Truth, sized_like
+from cdpr_ros.training.data.truth import Truth, sized_like
 
 Figures = dict[str, float]
 Tables = dict[str, dict[str, Figures]]  # by table, then by set of pixels
 
+_RATIOS = (1.05, 1.15, 1.25, 1.25**2, 1.25**3)
 
-def score(estimate: Estimate, truth: Truth) -> Tables:
+
+def score(estimate: Estimate, truth: Truth, baseline_m: float = 0.0) -> Tables:
     truth_m, known = truth.depth_m, truth.depth_m > 0
-    sets = {"glass": known & truth.glass, "other": known & ~truth.glass, "all": known}
+    by_material = {} if truth.glass is None else {"glass": known & truth.glass, "other": known & ~truth.glass}
+    sets = by_material | {"all": known}
     sets = {name: pixels for name, pixels in sets.items() if pixels.any()}
     metric_m = np.full_like(truth_m, np.nan) if estimate.depth is None else sized_like(estimate.depth, truth_m)
     fitted_m = fitted(sized_like(estimate.relative_depth, truth_m), truth_m)
@@ -29,12 +32,18 @@ def score(estimate: Estimate, truth: Truth) -> Tables:
     }
     if truth.normals is not None:
         normals = sized_like(estimate.normals, truth_m)
-        tables["normals"] = {name: angle_figures(normals[px], truth.normals[px]) for name, px in sets.items()}
+        oriented = {name: pixels & truth.normals.any(2) for name, pixels in sets.items()}
+        tables["normals"] = {n: angle_figures(normals[px], truth.normals[px]) for n, px in oriented.items() if px.any()}
+    if baseline_m and estimate.camera:
+        at_1_m = baseline_m * estimate.camera.resized(*truth_m.shape).fx
+        tables["disparity"] = {
+            n: disparity_figures(at_1_m / metric_m[px], at_1_m / truth_m[px]) for n, px in sets.items()
+        }
+    figures = {} if estimate.gate is None else {"mean gate": float(estimate.gate.mean())}
     found = known & (sized_like(estimate.transparency, truth_m) > 0.5)
-    union = found | (known & truth.glass)
-    mask = {"glass IoU": 100 * float((found & truth.glass)[union].mean())} if union.any() else {}
-    tables["mask"] = {"all": mask | ({} if estimate.gate is None else {"mean gate": float(estimate.gate.mean())})}
-    return tables
+    if by_material and (union := found | by_material["glass"]).any():
+        figures["glass IoU"] = 100 * float((found & by_material["glass"])[union].mean())
+    return tables | {"mask": {"all": figures}}
 
 
 def fitted(relative: np.ndarray, truth_m: np.ndarray) -> np.ndarray:
@@ -50,7 +59,7 @@ def depth_figures(depth_m: np.ndarray, truth_m: np.ndarray) -> Figures:
     given = depth_m > 0
     depth_m, truth_m = depth_m[given], truth_m[given]
     error_mm, ratio = 1e3 * (depth_m - truth_m), np.maximum(depth_m / truth_m, truth_m / depth_m)
-    right = {"within 10 mm": np.abs(error_mm) < 10} | {f"within {limit}": ratio < limit for limit in (1.05, 1.15, 1.25)}
+    right = {"within 10 mm": np.abs(error_mm) < 10} | {f"within {limit:.3}": ratio < limit for limit in _RATIOS}
     shares = {name: 100 * float(pixels.sum()) / len(given) for name, pixels in ({"coverage": given} | right).items()}
     if not given.any():
         return shares
@@ -60,6 +69,15 @@ def depth_figures(depth_m: np.ndarray, truth_m: np.ndarray) -> Figures:
         "RMSE mm": float(np.sqrt(np.square(error_mm).mean())),
         "AbsRel": float(np.abs(error_mm / truth_m).mean()) / 10,
     } | shares
+
+
+def disparity_figures(disparity_px: np.ndarray, truth_px: np.ndarray) -> Figures:
+    """A pixel without disparity counts as bad."""
+    error_px = np.abs(disparity_px - truth_px)
+    shares = {f"bad-{limit}": 100 - 100 * float((error_px <= limit).mean()) for limit in (2, 4, 6, 8)}
+    if not (given := error_px[np.isfinite(error_px)]).size:
+        return shares
+    return shares | {"error px": float(given.mean()), "RMSE px": float(np.sqrt(np.square(given).mean()))}
 
 
 def angle_figures(normals: np.ndarray, true_normals: np.ndarray) -> Figures:

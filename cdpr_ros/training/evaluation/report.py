@@ -10,15 +10,21 @@ import numpy as np
 
 from cdpr_ros.estimate import Estimate
 from cdpr_ros.io.preview import depth_colours, labelled, polarization_colours
+from cdpr_ros.training.data.truth import Truth, sized_like
 from cdpr_ros.training.evaluation.metrics import Tables, fitted
-from cdpr_ros.training.truth import Truth, sized_like
 
 _TITLES = {
     "metric": "Depth as a robot gets it",
     "fitted": "Depth after fitting scale and shift to the truth",
+    "disparity": "Disparity, at the size of the truth",
     "normals": "Normals, in degrees",
     "confidence": "Confidence",
     "mask": "Glass mask and gate",
+    "fusion": "Fusion; depth is fitted to the truth, and normals are in degrees",
+    "noise": "The first figure, with noise of deviation beta on the polarization",
+    "gate": "Mean gate",
+    "pane": "Through a pane, against the scene behind it",
+    "no pane": "Without a pane, against the input",
 }
 _ERROR_RANGE_M = 0.03
 
@@ -31,17 +37,21 @@ class Result:
     picture: str  # a file beside the report
 
     @property
-    def glass_error_mm(self) -> float:
-        """Metric where there is an anchor."""
-        figures = self.tables["fitted"].get("glass", {}) | self.tables["metric"].get("glass", {})
-        return figures.get("error mm", 0.0)
+    def error_mm(self) -> float:
+        """On glass where that is labelled, and metric where there is an anchor."""
+        fitted, metric = (rows.get("glass", rows["all"]) for rows in (self.tables["fitted"], self.tables["metric"]))
+        return (fitted | metric).get("error mm", 0.0)
 
 
 def means(results: Sequence[Result]) -> Tables:
+    return mean_tables([result.tables for result in results])
+
+
+def mean_tables(frames: Sequence[Tables]) -> Tables:
     """Each figure's mean over the frames that have it."""
     values: dict[str, dict[str, dict[str, list[float]]]] = {}
-    for result in results:
-        for table, rows in result.tables.items():
+    for tables in frames:
+        for table, rows in tables.items():
             for row, figures in rows.items():
                 for name, value in figures.items():
                     values.setdefault(table, {}).setdefault(row, {}).setdefault(name, []).append(value)
@@ -59,18 +69,19 @@ def _table_lines(key: str, tables: Tables) -> Iterator[str]:
     rows = tables[key]
     names = dict.fromkeys(name for figures in rows.values() for name in figures)
     yield _TITLES[key]
-    yield " " * 5 + "".join(f"{name:>{max(len(name), 6) + 2}}" for name in names)
+    width = max(map(len, rows))
+    yield " " * width + "".join(f"{name:>{max(len(name), 6) + 2}}" for name in names)
     for row, figures in rows.items():
-        yield f"{row:5}" + "".join(f"{figures.get(name, np.nan):{max(len(name), 6) + 2}.2f}" for name in names)
+        yield f"{row:{width}}" + "".join(f"{figures.get(name, np.nan):{max(len(name), 6) + 2}.2f}" for name in names)
     yield ""
 
 
 def as_page(title: str, results: Sequence[Result]) -> str:
     """The worst frame comes first."""
     frames = (
-        f"<h2>{escape(result.name)}: {result.glass_error_mm:.1f} mm on glass</h2><p>{escape(result.reason)}</p>"
+        f"<h2>{escape(result.name)}: {result.error_mm:.1f} mm</h2><p>{escape(result.reason)}</p>"
         f'<img src="{result.picture}" loading="lazy" width="100%">'
-        for result in sorted(results, key=lambda result: -result.glass_error_mm)
+        for result in sorted(results, key=lambda result: -result.error_mm)
     )
     head = f'<!doctype html><meta charset="utf-8"><title>{escape(title)}</title><h1>{escape(title)}</h1>'
     return "\n".join([head, f"<pre>{escape(as_text(means(results)))}</pre>", *frames])

@@ -50,10 +50,11 @@ class Renderer:
             tracer = Tracer(stage, device)
             for number in group:
                 rng = np.random.default_rng([recipe.seed, scene, number % recipe.views + 1])
-                yield render_frame(tracer, random_view(rng), recipe, rng)
+                yield render_frame(tracer, random_view(rng, recipe.upright), recipe, rng)
 
     def _stage(self, scene: int) -> Stage:
-        return build_stage(random_scene(np.random.default_rng([self._recipe.seed, scene]), self._assets))
+        rng = np.random.default_rng([self._recipe.seed, scene])
+        return build_stage(random_scene(rng, self._assets, self._recipe.room))
 
 
 def render_frame(tracer: Tracer, view: View, recipe: RenderRecipe, rng: Generator) -> RenderedFrame:

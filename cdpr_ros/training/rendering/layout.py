@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -21,28 +22,31 @@ _CELL_M = 0.005
 _CELLS = 256
 
 
-def random_view(rng: Generator) -> View:
+def random_view(rng: Generator, upright_share: float = 1.0) -> View:
     u = rng.uniform
-    is_wide = rng.random() < 0.33
+    is_wide = rng.random() < 0.27
     fov_deg = u(64, 86) if is_wide else u(38, 66)
     elevation, azimuth = np.radians([u(14, 65) if is_wide and rng.random() < 0.7 else u(28, 89), u(-195, -75)])
     distance = u(0.35, 0.9) if rng.random() < 0.93 else u(0.9, 1.4)
     target = np.append(rng.normal(0, 0.13 if is_wide else 0.04, 2), 0.03)
     offset = np.append(np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)]), np.sin(elevation))
-    roll = rng.normal(0, 0.2 if is_wide else 0.1) if rng.random() < 0.92 else u(-np.pi, np.pi)
+    roll = rng.normal(0, 0.2 if is_wide else 0.1) if rng.random() < upright_share else u(-np.pi, np.pi)
     return View.looking_at(target + distance * (0.8 if is_wide else 1) * offset, target, fov_deg, roll)
 
 
-def random_scene(rng: Generator, assets: Assets) -> Scene:
-    table = Table.random(rng)
-    return Scene([*room(rng, assets, table), *_objects(rng, assets, table)], textures.sky(rng, assets))
+def random_scene(rng: Generator, assets: Assets, in_room: bool = True) -> Scene:
+    table = Table.random(rng) if in_room else Table(np.full(2, -2.0), np.full(2, 2.0), -0.7)
+    return Scene(
+        [*islice(room(rng, assets, table), None if in_room else 1), *_objects(rng, assets, table)],
+        textures.sky(rng, assets),
+    )
 
 
 def _objects(rng: Generator, assets: Assets, table: Table) -> Iterator[Part]:
     heights = np.zeros((_CELLS, _CELLS))
-    is_heap, spread, glass_share = rng.random() < 0.1, rng.uniform(0.12, 0.27), rng.uniform(0.25, 0.7)
+    is_heap, spread, glass_share = rng.random() < 0.1, rng.uniform(0.12, 0.27), rng.uniform(0.45, 0.85)
     low, high = np.maximum(table.low + 0.04, -spread), np.minimum(table.high - 0.04, spread)
-    for _ in range(rng.integers(5, 15)):
+    for _ in range(rng.integers(7, 15)):
         parts = (glassware if rng.random() < glass_share else opaque_object)(rng, assets)
         pose = rng.choice([0, np.pi / 2, np.pi], p=[0.3, 0.6, 0.1] if is_heap else [0.68, 0.23, 0.09])
         tilt = _resting_angle(parts[0].mesh, pose) + is_heap * rng.normal(0, 0.2)

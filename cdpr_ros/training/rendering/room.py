@@ -23,11 +23,12 @@ class Table:
 
     @classmethod
     def random(cls, rng: Generator) -> Table:
-        reach = rng.uniform(0.2, 0.7, (2, 2)) if rng.random() < 0.68 else rng.uniform(0.7, 2, (2, 2))
+        reach = rng.uniform(0.2, 0.7, (2, 2)) if rng.random() < 0.6 else rng.uniform(0.7, 2, (2, 2))
         return cls(-reach[0], reach[1], -rng.uniform(0.45, 0.85))
 
 
 def room(rng: Generator, assets: Assets, table: Table) -> Iterator[Part]:
+    """The table top comes first."""
     u = rng.uniform
 
     def covered(mesh: Mesh, plain_share: float, repeats: float = 1.0, side: int = 160) -> Part:
@@ -45,8 +46,9 @@ def room(rng: Generator, assets: Assets, table: Table) -> Iterator[Part]:
         corner = table.low + 0.05 + (size - 0.1) * [x, y]
         yield replace(leg, mesh=leg.mesh.moved(corner[0], corner[1], table.floor_z))
 
-    walls = np.where(table.high > 0.7, u(0.3, 1.3, 2), table.high + rng.choice([0, 0.15, 1.2], 2) * rng.random(2))
-    for distance, turn, share in zip(walls, (-np.pi / 2, 0), (0.55, 0.7), strict=True):
+    gaps = rng.choice([0, 0.15, 1.2], 2, p=[0.4, 0.35, 0.25]) * rng.random(2)
+    walls = np.where(table.high > 0.7, u(0.25, 1.0, 2), table.high + gaps)
+    for distance, turn, share in zip(walls, (-np.pi / 2, 0), (0.6, 0.85), strict=True):
         if rng.random() < share:
             wall = shapes.box(10, 0.1, u(0.7, 1.5) - table.floor_z).moved(0, 0.05, table.floor_z)
             parts = [covered(wall, 0.7, u(3, 12), 256), *(covered(mesh, 0.7) for mesh in _fittings(rng, table))]

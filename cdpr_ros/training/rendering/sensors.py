@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import cv2
 import numpy as np
 import torch
@@ -12,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cdpr_ros.polarization.mosaic import Pattern
+from cdpr_ros.training.physics import mosaic_of
 from cdpr_ros.training.rendering.scene import Material
 from cdpr_ros.training.rendering.tracer import Traced
 
@@ -22,18 +21,9 @@ def record_mosaic(stokes: Tensor, scale: int, pattern: Pattern, rng: Generator) 
     """The 8-bit raw frame, `scale` times the size of `stokes` (3, 3, H, W), with automatic exposure."""
     stokes = stokes if pattern.bayer else stokes.mean(1, keepdim=True)
     stokes = stokes * (rng.uniform(0.45, 0.9) / stokes[0, :, ::4, ::4].amax(0).quantile(0.97).clamp(min=1e-6))
-    twice = [math.radians(2 * angle) for angle in pattern.angles_deg]
-    filtered = torch.stack([stokes[0] + stokes[1] * math.cos(a) + stokes[2] * math.sin(a) for a in twice])
-    filtered = functional.interpolate(filtered, scale_factor=scale, mode="bicubic")
-
-    light, period = torch.empty_like(filtered[0, 0]), pattern.period
-    for row, column in np.ndindex(period, period):
-        colour = "rgb".index(pattern.bayer[row // 2 * 2 + column // 2]) if pattern.bayer else 0
-        sites = np.s_[row::period, column::period]
-        light[sites] = filtered[row % 2 * 2 + column % 2, colour][sites]
-    noise = torch.empty_like(light).normal_(
-        generator=torch.Generator(light.device).manual_seed(int(rng.integers(2**62)))
-    )
+    light = mosaic_of(functional.interpolate(stokes, scale_factor=scale, mode="bicubic"), pattern)
+    generator = torch.Generator(light.device).manual_seed(int(rng.integers(2**62)))
+    noise = torch.empty_like(light).normal_(generator=generator)
     light = light + (light.clamp(min=0) / _FULL_WELL_ELECTRONS).sqrt() * noise
     return (light * 255).round().clamp(0, 255).to(torch.uint8)
 

@@ -12,9 +12,11 @@ from torch.nn import functional
 from cdpr_ros.geometry.interpolation import fill_smoothly
 from cdpr_ros.models.compact_checkpoint import BUNDLED, CompactConfig, build_network, load_network, save_network
 from cdpr_ros.models.compact_network import Maps
-from cdpr_ros.training.augmentation import Dice, corrupted, photographed, randomly_reframed
-from cdpr_ros.training.optimiser import Muon
-from cdpr_ros.training.recipes import TrainRecipe
+from cdpr_ros.models.hub import load_named
+from cdpr_ros.training.augmentation import corrupted, photographed, randomly_reframed
+from cdpr_ros.training.dice import Dice
+from cdpr_ros.training.optimiser import muon_and_adam
+from cdpr_ros.training.recipes import CompactRecipe
 from cdpr_ros.training.samples import Samples
 
 _GLASS_WEIGHT = 6.0
@@ -25,11 +27,11 @@ _ON_TABLE_M = 0.003
 
 
 class CompactTask:
-    def __init__(self, recipe: TrainRecipe) -> None:
+    def __init__(self, recipe: CompactRecipe) -> None:
         self._recipe = recipe
         torch.manual_seed(recipe.seed)
         if recipe.start:
-            self.network, config = load_network(BUNDLED if recipe.start == "compact" else Path(recipe.start))
+            self.network, config = load_named(recipe.start, load_network, {"compact": BUNDLED})
         else:
             config = CompactConfig()
             self.network = build_network(config)
@@ -54,17 +56,9 @@ class CompactTask:
         return _depth_losses(maps, samples, rays) | _surface_losses(maps, samples) | {"gate": 0.5 * gate_error.mean()}
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        adapters = list(self.network.backbone.adapters.parameters())
         decoder = [weight for name, weight in self.network.named_parameters() if not name.startswith("backbone.")]
-        is_matrix = {weight: weight.ndim > 1 and min(weight.shape[:2]) > 9 for weight in decoder}
-        rate = self._recipe.learning_rate
-        matrices = {"params": [weight for weight in decoder if is_matrix[weight]], "lr": rate}
-        return [
-            Muon([matrices, {"params": adapters, "lr": self._recipe.adapter_rate}]),
-            torch.optim.AdamW(
-                [weight for weight in decoder if not is_matrix[weight]], rate, (0.9, 0.98), weight_decay=0
-            ),
-        ]
+        adapters = self.network.backbone.adapters.parameters()
+        return muon_and_adam((decoder, self._recipe.learning_rate), (adapters, self._recipe.adapter_rate))
 
     def save(self, folder: Path) -> None:
         save_network(folder, self.network, self._config)

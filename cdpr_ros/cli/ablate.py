@@ -1,0 +1,43 @@
+"""Train the diffusion model with each kind of fusion, and print the paper's ablation tables. It can be continued."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from cdpr_ros.cli.flags import add_flags, read_flags
+from cdpr_ros.cli.train import add_data_arguments, read_data_arguments
+from cdpr_ros.errors import SettingError
+from cdpr_ros.training.recipes import FUSIONS, DiffusionRecipe
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_data_arguments(parser)
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets the models and scores.json.")
+    parser.add_argument("--fusions", nargs="+", choices=FUSIONS, default=FUSIONS, help="Default: all.")
+    add_flags(parser, DiffusionRecipe, only=dict(DiffusionRecipe.options()).keys() - {"fusion"})
+
+
+def run(arguments: Namespace) -> int:
+    recipe, data, out = read_flags(arguments, DiffusionRecipe), read_data_arguments(arguments), arguments.out
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise SettingError("cdpr ablate runs in one process; spread it by giving each machine other --fusions")
+    if not data.held_out:
+        raise SettingError("give the frames to score on as --validate")
+
+    from cdpr_ros.models.storage import write_json
+    from cdpr_ros.training.ablation import score_checkpoint, score_mean_map
+    from cdpr_ros.training.data.examples import find_examples
+    from cdpr_ros.training.evaluation.report import as_text, mean_tables
+    from cdpr_ros.training.runs import depth_sources, train_model
+
+    sources, examples = depth_sources(data, ()), find_examples([data.held_out])
+    scored = [score_mean_map(sources, recipe.target, recipe.size, examples)]
+    for fusion in arguments.fusions:
+        train_model(replace(recipe, fusion=fusion), replace(data, held_out=None), out / fusion)
+        scored.append(score_checkpoint(out / fusion, fusion, examples))
+    write_json(out / "scores.json", mean_tables(scored))
+    print(f"{recipe.target}, mean of {len(examples)} frames\n\n{as_text(mean_tables(scored))}")
+    return 0

@@ -1,0 +1,1 @@
+"""Sees through reflecting glass, after PolarFree (Yao et al.)."""

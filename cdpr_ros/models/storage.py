@@ -1,0 +1,62 @@
+"""Our own models on disk: `config.json`, and weights in `model.safetensors`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+Config = TypeVar("Config")
+
+_STEP = ".step"
+_SMALLEST_QUANTISED = 20_000
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Where to write what takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    yield (unfinished := path.with_name(f".{path.name}"))
+    unfinished.replace(path)
+
+
+def write_json(path: Path, fields: dict[str, Any]) -> None:
+    with atomically(path) as file:
+        file.write_text(json.dumps(fields, indent=2) + "\n")
+
+
+def save_model(folder: Path, config: Any, weights: dict[str, Tensor]) -> None:
+    """Large weights become int8 with a step for each row, which fits twice the network into the package."""
+    stored = {}
+    for name, value in weights.items():
+        if value.numel() >= _SMALLEST_QUANTISED:
+            step = value.abs().amax(tuple(range(1, value.ndim)), keepdim=True).clamp(min=1e-12) / 127
+            stored[name + _STEP], value = step.flatten(), (value / step).round().to(torch.int8)
+        stored[name] = value.contiguous()
+    with atomically(folder / "model.safetensors") as file:
+        file.write_bytes(save(stored))
+    write_json(folder / "config.json", asdict(config))
+
+
+def load_config(folder: Path, kind: type[Config]) -> Config:
+    """`kind` is a dataclass whose `format_version` defaults to the current one."""
+    fields, current = json.loads((folder / "config.json").read_bytes()), vars(kind())
+    if fields.keys() != current.keys() or fields["format_version"] != current["format_version"]:
+        raise ValueError("it is another kind of model, or in a newer format, for which you must update cdpr_ros")
+    return kind(**fields)
+
+
+def load_weights(folder: Path) -> dict[str, Tensor]:
+    stored = load_file(folder / "model.safetensors")
+    return {
+        name: torch.einsum("r...,r->r...", value.float(), stored[name + _STEP]) if name + _STEP in stored else value
+        for name, value in stored.items()
+        if not name.endswith(_STEP)
+    }

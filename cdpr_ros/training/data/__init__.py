@@ -1,0 +1,1 @@
+"""Reads data sets that have ground truth."""

@@ -1,0 +1,55 @@
+"""Polarization in closed form, for data that is made without tracing rays. The refractive index is 1.5."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cdpr_ros.polarization.mosaic import Pattern
+
+_INDEX = 1.5
+
+
+def incidence(normals: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
+    """How each ray (..., 3, H, W) meets a surface with unit `normals`.
+
+    Gives the cosine (..., 1, H, W), and cos and sin (..., 2, H, W) of twice the AoLP of reflected light. That
+    light vibrates across the plane of ray and normal, so under perspective its angle is not the normal's azimuth.
+    """
+    direction = rays / rays.square().sum(-3, keepdim=True).sqrt()
+    x, y, z = direction.unbind(-3)
+    level = x.hypot(z)
+    right = torch.stack([z / level, 0 * y, -x / level], -3)
+    up = torch.stack([x * y / level, -level, z * y / level], -3)
+    cosine, rightward, upward = ((normals * axis).sum(-3, keepdim=True) for axis in (-direction, right, up))
+    twice_azimuth = 2 * upward.atan2(rightward)
+    return cosine.abs().clamp(max=1), -torch.cat([twice_azimuth.cos(), twice_azimuth.sin()], -3)
+
+
+def reflectances(cosine: Tensor) -> tuple[Tensor, Tensor]:
+    """Fresnel's equations: the share reflected of light that vibrates across the plane of incidence, and in it."""
+    inside = (_INDEX**2 - 1 + cosine**2).sqrt()
+    across, within = ((outside - inside) / (outside + inside) for outside in (cosine, _INDEX**2 * cosine))
+    return across**2, within**2
+
+
+def surface_polarization(normals: Tensor, rays: Tensor, is_specular: Tensor) -> Tensor:
+    """S1 / S0 and S2 / S0 (2, H, W) of light that a surface reflects, or lets out after scattering inside."""
+    cosine, axis = incidence(normals, rays)
+    across, within = reflectances(cosine.clamp(min=1e-3))
+    # What leaves a surface is what was not reflected back in.
+    return axis * (across - within) / torch.where(is_specular, across + within, across + within - 2)
+
+
+def mosaic_of(stokes: Tensor, pattern: Pattern) -> Tensor:
+    """The light (H, W) that each of a sensor's pixels gets of (3 Stokes, 1 or 3 colours, H, W)."""
+    light, period = torch.empty_like(stokes[0, 0]), pattern.period
+    for row, column in np.ndindex(period, period):
+        colour = "rgb".index(pattern.bayer[row // 2 * 2 + column // 2]) if pattern.bayer else 0
+        twice = math.radians(2 * pattern.angles_deg[row % 2 * 2 + column % 2])
+        s0, s1, s2 = stokes[:, colour, row::period, column::period]
+        light[row::period, column::period] = s0 + s1 * math.cos(twice) + s2 * math.sin(twice)
+    return light

@@ -1,0 +1,1 @@
+"""Pairs of pictures with and without a reflection, and scores on them."""

@@ -1,0 +1,1 @@
+"""HyperPol: polarization computed from the normals of ordinary pictures."""

@@ -1,0 +1,52 @@
+"""Writes diffusion checkpoints in the CDPR authors' layout."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import diffusers
+import torch
+from safetensors.torch import save_file
+
+from cdpr_ros.models.diffusion_checkpoint import GATE_FILE, INDEX_FILE, DiffusionParts
+from cdpr_ros.models.storage import atomically, write_json
+
+_CLASSES = {
+    "unet": ["diffusers", "UNet2DConditionModel"],
+    "vae": ["diffusers", "AutoencoderKL"],
+    "scheduler": ["diffusers", "DDIMScheduler"],
+    "text_encoder": ["transformers", "CLIPTextModel"],
+    "tokenizer": ["transformers", "CLIPTokenizer"],
+}
+
+
+def save_checkpoint(folder: Path, parts: DiffusionParts, start: Path, with_gate: bool) -> None:
+    """The frozen parts are copied from `start`. Without its gate, a checkpoint cannot get onto a robot."""
+    for name in ("vae", "text_encoder", "tokenizer"):
+        if not (folder / name).exists():
+            with atomically(folder / name) as copy:
+                shutil.copytree(start / name, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    parts.scheduler.save_config(folder / "scheduler")
+    save_network(folder / "unet", parts.unet)
+    if with_gate:
+        with atomically(folder / GATE_FILE) as path, path.open("wb") as file:
+            torch.save({name: value.cpu().contiguous() for name, value in parts.gate.state_dict().items()}, file)
+    index = {
+        "_class_name": "CDPRDepthPipeline",
+        "_diffusers_version": diffusers.__version__,
+        "default_denoising_steps": parts.default_steps,
+        "default_processing_resolution": parts.trained_side,
+        "scale_invariant": True,
+        "shift_invariant": True,
+    }
+    target = {"prediction_type": "normals"} if parts.target == "normals" else {}
+    write_json(folder / INDEX_FILE, index | _CLASSES | target)
+
+
+def save_network(folder: Path, network: Any) -> None:
+    """As diffusers does, but atomically."""
+    network.save_config(folder)
+    with atomically(folder / "diffusion_pytorch_model.safetensors") as path:
+        save_file({name: value.contiguous() for name, value in network.state_dict().items()}, path, {"format": "pt"})
