@@ -28,5 +28,11 @@ install_node(play_bag player)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY demo/glassware DESTINATION share/${PROJECT_NAME}/demo)
 
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  # The pytest plugins of a ROS install do not load under a current pytest.
+  ament_add_pytest_test(pytest test TIMEOUT 1200 ENV PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
+endif()
+
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

@@ -2,7 +2,8 @@ SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 PYTHON ?= python3
 
-IN_WORKSPACE := source .venv/bin/activate && source install/setup.bash && export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST &&
+ON_LOOPBACK := ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST $(if $(filter humble,$(ROS_DISTRO)),ROS_LOCALHOST_ONLY=1)
+IN_WORKSPACE := source .venv/bin/activate && source install/setup.bash && export $(ON_LOOPBACK) &&
 
 .PHONY: setup venv demo test lint gpu clean
 

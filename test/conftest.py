@@ -9,6 +9,8 @@ import pytest
 from cdpr_ros import Estimator
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 60)
 
 

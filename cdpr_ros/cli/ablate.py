@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
@@ -38,6 +39,7 @@ def run(arguments: Namespace) -> int:
     for fusion in arguments.fusions:
         train_model(replace(recipe, fusion=fusion), replace(data, held_out=None), out / fusion)
         scored.append(score_checkpoint(out / fusion, fusion, examples))
+        gc.collect()  # the scored model is held by a cycle
     write_json(out / "scores.json", mean_tables(scored))
     print(f"{recipe.target}, mean of {len(examples)} frames\n\n{as_text(mean_tables(scored))}")
     return 0

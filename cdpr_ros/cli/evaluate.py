@@ -64,6 +64,8 @@ def _score_reflections(arguments: Namespace, settings: Settings) -> int:
     from cdpr_ros.training.reflections.pictures import find_pictures
     from cdpr_ros.training.reflections.scoring import evaluate
 
+    if any(arguments.out.resolve().is_relative_to(root.resolve()) for root in arguments.data):
+        raise SettingError(f"{arguments.out} lies among the pictures to score; choose another --out")
     pictures = [picture for root in arguments.data for picture in find_pictures(root)]
     remover = ReflectionRemover(settings.dereflect_model, Runtime.choose(settings.device, settings.precision))
     print(f"{as_text(evaluate(remover, pictures, arguments.out))}\npictures: {arguments.out}")

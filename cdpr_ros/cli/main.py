@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from cdpr_ros import __version__
-from cdpr_ros.cli import ablate, bag, calibrate, check, dereflect, evaluate, infer, render, synthesize, train
+from cdpr_ros.cli import ablate, bag, calibrate, check, dereflect, evaluate, fetch, infer, render, synthesize, train
 from cdpr_ros.errors import CdprError
 
 _COMMANDS = {
@@ -16,6 +16,7 @@ _COMMANDS = {
     "dereflect": dereflect,
     "check": check,
     "calibrate": calibrate,
+    "fetch": fetch,
     "render": render,
     "synthesize": synthesize,
     "train": train,

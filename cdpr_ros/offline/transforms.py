@@ -8,7 +8,7 @@ import numpy as np
 
 from cdpr_ros.errors import InputError
 from cdpr_ros.geometry.registration import transform_matrix
-from cdpr_ros.io.messages import stamp_ns
+from cdpr_ros.io.messages import nanoseconds, stamp_ns
 from cdpr_ros.pairing import StampedBuffer
 
 _MAX_OFFSET_S = 0.05
@@ -30,7 +30,7 @@ class RecordedTransforms:
                 self._moving.setdefault(link.child_frame_id, StampedBuffer(_KEPT)).add(stamp_ns(link), link)
 
     def pose(self, frame_id: str, seen_from: Any) -> np.ndarray:
-        time_ns = seen_from.stamp.sec * 10**9 + seen_from.stamp.nanosec
+        time_ns = nanoseconds(seen_from.stamp)
         wanted, viewer = self._ancestors(frame_id, time_ns), self._ancestors(seen_from.frame_id, time_ns)
         for ancestor, pose in wanted.items():
             if ancestor in viewer:

@@ -43,7 +43,7 @@ class MatchingSubscription:
         self.follow_publishers()
 
     def follow_publishers(self) -> None:
-        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        publishers = self._node.get_publishers_info_by_topic(self._name)  # which remaps the name itself
         self.has_publisher = bool(publishers)
         offer = _Offer.of(publishers) if publishers else self._offer
         if self._subscription and offer == self._offer:

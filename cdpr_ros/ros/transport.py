@@ -31,8 +31,8 @@ def large_frame_advice() -> str:
 
 
 def _profile() -> Path:
-    local = (
-        os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
-        or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
-    )
+    # Each distribution honours its own variable. Under the other, the local profile would leave no UDP at all.
+    distro = os.environ.get("ROS_DISTRO", "jazzy")
+    by_range = distro != "humble" and os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
+    local = by_range or (distro in ("humble", "iron", "jazzy") and os.environ.get("ROS_LOCALHOST_ONLY") == "1")
     return Path(get_package_share_path("cdpr_ros"), "config", "fastdds_localhost.xml" if local else "fastdds.xml")

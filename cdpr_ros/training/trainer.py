@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import gc
 import json
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, InitProcessGroupKwargs, PartialState
 from torch import Tensor, nn
 from tqdm import trange
 
@@ -50,7 +53,9 @@ def train(
     shares = list(shares) or [1.0] * len(sources)
     runtime = Runtime.choose("auto", "auto")
     accelerator = Accelerator(
-        cpu=runtime.device.type == "cpu", mixed_precision="no" if runtime.dtype == torch.float32 else "bf16"
+        cpu=runtime.device.type == "cpu",
+        mixed_precision="no" if runtime.dtype == torch.float32 else "bf16",
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=timedelta(hours=6))],  # the others wait while one validates
     )
     torch.backends.cudnn.benchmark = True
     task.network.to(accelerator.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -64,11 +69,11 @@ def train(
     quiet = not accelerator.is_main_process
     for step in trange(first_step, recipe.steps, initial=first_step, total=recipe.steps, unit="step", disable=quiet):
         seeds = np.random.default_rng([recipe.seed, step, accelerator.process_index])
-        for _ in range(recipe.accumulate):
-            batch = next(data)
-            losses = task.losses(network, batch, Dice(batch[0], int(seeds.integers(2**62))))
+        for to_come, batch in zip(reversed(range(recipe.accumulate)), data, strict=False):
+            with accelerator.no_sync(network) if to_come else nullcontext():
+                losses = task.losses(network, batch, Dice(batch[0], int(seeds.integers(2**62))))
+                accelerator.backward(sum(losses.values()) / recipe.accumulate)
             history.append(torch.stack(list(losses.values())).detach())
-            accelerator.backward(sum(losses.values()) / recipe.accumulate)
         accelerator.clip_grad_norm_(network.parameters(), 5.0)
         for stepper in steppers:
             for group in stepper.param_groups:
@@ -85,6 +90,7 @@ def train(
             if accelerator.is_main_process:
                 _save(task, optimisers, run, done, out)
                 means |= validate(out / "validation" / f"step_{done:06}") if validate else {}
+                gc.collect()  # a validated model is held by a cycle
                 with (out / "losses.jsonl").open("a") as log:
                     print(json.dumps({"step": done} | {name: round(mean, 4) for name, mean in means.items()}), file=log)
     accelerator.end_training()
@@ -120,6 +126,6 @@ def _restore(task: Task, optimisers: list[torch.optim.Optimizer], run: dict[str,
     task.network.load_state_dict(state["network"])
     for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
         optimiser.load_state_dict(saved)
-    if state["step"] >= run["steps"]:  # it may have been stopped between its two last files
+    if state["step"] >= run["steps"] and PartialState().is_main_process:  # stopped between its two last files?
         task.save(out)
     return int(state["step"])

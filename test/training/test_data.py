@@ -10,7 +10,7 @@ import torch
 from cdpr_ros.cli.main import main
 from cdpr_ros.errors import InputError
 from cdpr_ros.training.data.examples import find_examples
-from cdpr_ros.training.data.sources import read_sample
+from cdpr_ros.training.data.sources import StoredSource, read_sample
 from cdpr_ros.training.pool import batches
 from cdpr_ros.training.recipes import TrainRecipe
 
@@ -69,6 +69,15 @@ def test_raw_hammer_has_its_angles_in_quadrants(tmp_path):
     write(tmp_path / "scene2_traj1_1/polarization/pol/000007.png", quadrants.round().astype(np.uint8))
     write(tmp_path / "scene2_traj1_1/polarization/_gt/000007.png", DEPTH_MM)
     check(*find_examples([tmp_path]), range_m=1.5)
+
+
+def test_a_damaged_frame_is_named_and_replaced(listed, capsys):
+    [good] = find_examples([listed / "set.yaml"])
+    write(listed / "hammer/pol/0.png", np.zeros((96, 128, 3), np.uint8))
+    source = StoredSource([good, *find_examples([listed / "hammer"])])
+    first, second = source.samples([0, 1], (48, 64), torch.device("cpu"))
+    assert torch.equal(first.depth_m, second.depth_m)
+    assert "_gt/0.png" in capsys.readouterr().err
 
 
 class Numbers(NamedTuple):

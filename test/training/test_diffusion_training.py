@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -88,9 +89,19 @@ def test_an_ablation_is_scored_but_cannot_get_onto_a_robot(walls, stand_in, tmp_
         Estimator(model=tmp_path / "random")
 
 
+@pytest.fixture
+def start(golden, tmp_path_factory):
+    """With a scheduler file as old as Stable Diffusion 2's, which names neither the spacing nor the terminal SNR."""
+    folder = shutil.copytree(golden / "checkpoint/depth/CDPR-CNN", tmp_path_factory.mktemp("start") / "model")
+    config = json.loads((path := folder / "scheduler/scheduler_config.json").read_text())
+    del config["timestep_spacing"], config["rescale_betas_zero_snr"]
+    path.write_text(json.dumps(config))
+    return folder
+
+
 @pytest.mark.parametrize(("schedule", "name"), [("trailing", "CDPR-CNNv1"), ("standard", "CDPR-CNN")])
-def test_what_is_saved_has_the_authors_layout(walls, golden, tmp_path, schedule, name):
-    start, theirs = (golden / "checkpoint/depth" / folder for folder in ("CDPR-CNN", name))
+def test_what_is_saved_has_the_authors_layout(walls, golden, start, tmp_path, schedule, name):
+    theirs = golden / "checkpoint/depth" / name
     flags = ["--schedule", schedule, "--steps", 1, "--accumulate", 2, "--recompute", *TINY]
     assert cdpr("train", "diffusion", walls[0], "--start", start, "--out", tmp_path, *flags) == 0
     assert all((tmp_path / path.relative_to(theirs)).exists() for path in theirs.rglob("*"))

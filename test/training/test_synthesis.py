@@ -110,7 +110,8 @@ def test_hypersim_becomes_frames_whose_depth_normals_and_polarization_agree(tmp_
     assert np.degrees(frame.picture.aolp_rad[60, 64]) == pytest.approx(90, abs=2)
     assert np.cos(2 * frame.picture.aolp_rad[60, 63]) > 0.99
     assert frame.picture.dolp[60, 63] > 5 * frame.picture.dolp[60, 64] > 0
-    assert np.array_equal(find_examples([tmp_path / "out/list.txt"])[0].read()[1].depth_m, truth.depth_m)
+    [listed] = find_examples([tmp_path / "out", tmp_path / "out/list.txt"])
+    assert np.array_equal(listed.read()[1].depth_m, truth.depth_m)
 
 
 def test_any_picture_with_normals_will_do_and_gets_the_papers_noise(tmp_path):

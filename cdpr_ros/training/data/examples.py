@@ -21,7 +21,7 @@ _HAMMER_RANGE_M = 1.5
 
 @dataclass(frozen=True)
 class Example:
-    path: Path  # names it
+    path: Path  # names it, and is the same however it was found
     read: Callable[[], tuple[Frame, Truth]]
 
 
@@ -54,7 +54,10 @@ def _in_file(path: Path) -> Iterator[Example]:
         if files and not files[0].exists():
             raise InputError(f"{files[0]} is missing; name {listing} and its root in a YAML file, and give that")
         if files:
-            yield Example(files[0], partial(_read_listed, files, data.max_depth_m))
+            yield Example(
+                files[0].parent if files[0].name == "rgb.png" else files[0],
+                partial(_read_listed, files, data.max_depth_m),
+            )
 
 
 def _read_folder(folder: Path) -> tuple[Frame, Truth]:

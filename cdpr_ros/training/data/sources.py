@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import InputError
@@ -31,8 +33,17 @@ class StoredSource:
         return len(self._examples)
 
     def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Samples]:
-        read = partial(read_sample, size=size, needs=self._needs)
-        return in_workers(read, [self._examples[index] for index in indices], self._workers, device)
+        return in_workers(partial(self._read, size=size), indices, self._workers, device)
+
+    def _read(self, index: int, size: Size, spares: int = 3) -> Samples:
+        """One damaged frame must not end a run of days. Several in a row mean that the data set is wrong."""
+        try:
+            return read_sample(self._examples[index % len(self)], size, self._needs)
+        except InputError as error:
+            if not spares:
+                raise
+            tqdm.write(f"{error}; the next frame takes its place", sys.stderr)
+            return self._read(index + 1, size, spares - 1)
 
 
 class RenderedSource:

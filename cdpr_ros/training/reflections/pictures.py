@@ -26,10 +26,11 @@ _CROPS_A_READING = 4
 
 
 def find_pictures(root: Path) -> list[Path]:
-    """Frame folders with a raw.png, PolaRGB's input pictures, or else any pictures."""
+    """PolaRGB's input pictures, or else frame folders and the pictures outside them."""
     files = sorted(path for path in root.rglob("[!.]*") if path.suffix.lower() in _SUFFIXES)
-    frames = [path.parent for path in files if path.name == "raw.png" and not path.parent.name.startswith(".")]
-    if not (found := frames or [path for path in files if _is_polargb(path)] or files):
+    frames = {path.parent for path in files if path.name in ("raw.png", "rgb.png")}
+    plain = [*sorted(frames), *(path for path in files if path.parent not in frames)]
+    if not (found := [path for path in files if _is_polargb(path)] or [p for p in plain if not p.name.startswith(".")]):
         raise InputError(f"{root} is no folder of pictures, of frame folders or of PolaRGB scenes")
     return found
 
@@ -39,11 +40,12 @@ def read_pair(path: Path) -> Pairs:
     if _is_polargb(path):
         stokes, clean = _read_polargb(path)
         return Pairs(clean[None], stokes[None], torch.ones(1))
+    stokes = None
     if path.is_dir():
         picture = read_frame(path).picture
         half = picture.size[0] // 2, picture.size[1] // 2  # a mosaic holds no more
-        stokes = torch.as_tensor(decode_by_colour(picture, half, "auto", torch.device("cpu")))
-    else:
+        stokes, path = decode_by_colour(picture, half, "auto", torch.device("cpu")), path / "rgb.png"
+    if stokes is None:
         stokes = torch.nn.functional.pad(_read_light(path)[None], (0, 0, 0, 0, 0, 0, 0, 2))
     return Pairs(stokes[:1].clamp(min=0), stokes[None], torch.zeros(1))
 

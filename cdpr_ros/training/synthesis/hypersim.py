@@ -47,11 +47,11 @@ def read_hypersim(colour_file: Path, lenses: Lenses) -> PlainFrame:
             return np.nan_to_num(file["dataset"][()].astype(np.float32), posinf=0, neginf=0)
 
     light, distance_m = layer("color").clip(0), layer("depth_meters", "geometry")
-    lens = lenses.get(colour_file.absolute().parts[-4], _USUAL_LENS)
-    camera, turn = _pinhole(lens, *distance_m.shape)
+    scene = colour_file.absolute().parts[-4]
+    camera, turn = _pinhole(lenses.get(scene, _USUAL_LENS), *distance_m.shape)
     normals = layer("normal_cam", "geometry") @ turn.T.astype(np.float32)
     depth_m = distance_m / camera.rays().square().sum(0).sqrt().numpy()  # Hypersim measures along the ray
-    if not lenses and not _misfit_deg(depth_m, normals, camera) < _MAX_MISFIT_DEG:
+    if scene not in lenses and not _misfit_deg(depth_m, normals, camera) < _MAX_MISFIT_DEG:
         raise InputError("its normals do not fit the usual lens; give metadata_camera_parameters.csv as --cameras")
     diffuse = layer("diffuse_illumination") * layer("diffuse_reflectance")
     is_specular = layer("residual").mean(2) > diffuse.mean(2)

@@ -24,13 +24,18 @@ _PERCEIVED = 3  # pictures of each batch, since DINOv2 costs more than the netwo
 class DereflectTask:
     def __init__(self, recipe: DereflectRecipe) -> None:
         torch.manual_seed(recipe.seed)
-        fresh = ReflectionConfig(channels=recipe.channels)
-        model = load_network(recipe.start) if recipe.start else ReflectionNetwork(fresh)
-        stage = 2 if recipe.start else 1
-        model.config = replace(
-            model.config, stage=stage, uses_polarization=recipe.polarization, uses_prior=recipe.prior
+        model = (
+            load_network(recipe.start)
+            if recipe.start
+            else ReflectionNetwork(ReflectionConfig(channels=recipe.channels))
         )
-        (model.teacher if stage == 2 else model.generator).requires_grad_(False)
+        model.config = replace(
+            model.config,
+            stage=2 if recipe.start else 1,
+            uses_polarization=model.config.uses_polarization and recipe.polarization,
+            uses_prior=model.config.uses_prior and recipe.prior,
+        )
+        (model.teacher if recipe.start else model.generator).requires_grad_(False)
         self.network, self._recipe = _Training(model), recipe
 
     def losses(self, network: nn.Module, pairs: Pairs, dice: Dice) -> dict[str, Tensor]:

@@ -43,7 +43,7 @@ class DiffusionTask:
         schedule = {"timestep_spacing": "trailing" if is_trailing else "leading", "rescale_betas_zero_snr": is_trailing}
         if is_trailing:  # at zero SNR, the noise says nothing of the target
             schedule["prediction_type"] = "v_prediction"
-        scheduler = DDIMScheduler.from_config(dict(parts.scheduler.config) | schedule)
+        scheduler = DDIMScheduler.from_config(parts.scheduler.config, **schedule)
         self._parts = replace(parts, scheduler=scheduler, target=recipe.target, trained_side=max(recipe.size))
         self.network, self._recipe = _Denoising(self._parts, recipe.fusion), recipe
 
@@ -100,7 +100,7 @@ class _Denoising(nn.Module):
         self.vae, self.unet = parts.vae.requires_grad_(False), parts.unet
         self.gate = parts.gate.requires_grad_(fusion == "learned")
         self.prompt = nn.Buffer(parts.empty_prompt, persistent=False)
-        self._schedule, self._fusion = DDPMScheduler.from_config(dict(parts.scheduler.config)), fusion
+        self._schedule, self._fusion = DDPMScheduler.from_config(parts.scheduler.config), fusion
 
     def forward(self, rgb: Tensor, polarization: Tensor, target: Tensor, dice: Dice) -> Tensor:
         """The error of the U-Net's prediction, at the latent's size."""
