@@ -18,12 +18,13 @@ set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCL
 ament_get_python_install_dir(python_dir)
 install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
 
-function(install_node name module)
-  configure_file(cmake/node.py.in ${name} @ONLY)
-  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION lib/${PROJECT_NAME})
+function(install_program name module destination)
+  configure_file(cmake/program.py.in ${name} @ONLY)
+  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION ${destination})
 endfunction()
-install_node(depth_node node)
-install_node(play_bag player)
+install_program(depth_node ros.node lib/${PROJECT_NAME})
+install_program(play_bag ros.player lib/${PROJECT_NAME})
+install_program(cdpr cli.main bin)
 
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY demo/glassware DESTINATION share/${PROJECT_NAME}/demo)

@@ -57,7 +57,7 @@ def main(minutes: float) -> bool:
     half = len(delays_ms) // 2
     growth, spread = median(delays_ms[half:]) / median(delays_ms[:half]) - 1, max(memory_mb) / min(memory_mb) - 1
     print(f"delay in the second half: {growth:+.1%}; memory varies by {spread:.1%}")
-    return status.frames_received == sum(fates) and growth < 0.1 and spread < 0.05
+    return sent == status.frames_received == sum(fates) and growth < 0.1 and spread < 0.05
 
 
 if __name__ == "__main__":

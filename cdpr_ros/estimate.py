@@ -12,7 +12,7 @@ from torch import Tensor
 from cdpr_ros.camera import Camera
 from cdpr_ros.geometry.anchors.alignment import Anchored, AnchorFit
 from cdpr_ros.geometry.cloud import organised_cloud
-from cdpr_ros.geometry.confidence import confidence_from_error, confidence_without_anchor
+from cdpr_ros.geometry.confidence import confidence_from_error, confidence_without_anchor, edge_error_m
 from cdpr_ros.geometry.surfaces import depth_edges, smooth_normals
 from cdpr_ros.gpu import to_numpy
 from cdpr_ros.polarization.image import PolarImage
@@ -30,6 +30,7 @@ class Estimate:
 
     camera: Camera | None  # of the maps; None without a calibration
     timings_ms: dict[str, float]
+    passed_over: list[str]  # why each anchor before the one in use was refused
     _image: PolarImage
     _prediction: Prediction
     _anchored: Anchored | None
@@ -47,6 +48,11 @@ class Estimate:
         if self._refusal or self._wanted.any():
             return self._refusal
         return "no point passes min_confidence and max_range_m; check the exposure"
+
+    @property
+    def lacking(self) -> str:
+        """What is missing, to go before `reason`."""
+        return "no cloud" if self._anchored else "no depth or cloud"
 
     @property
     def anchor(self) -> AnchorFit | None:
@@ -151,7 +157,10 @@ class Estimate:
     def _confidence(self) -> Tensor:
         if not self._anchored:
             return confidence_without_anchor(self._prediction.uncertainty)
-        return confidence_from_error(self._anchored.expected_error_m).masked_fill(self._anchored.depth_m.isnan(), 0)
+        depth_m, error_m = self._anchored.depth_m, self._anchored.expected_error_m
+        if self.camera:
+            error_m = error_m + edge_error_m(depth_m, self._edges)
+        return confidence_from_error(error_m).masked_fill(depth_m.isnan(), 0)
 
     @cached_property
     def _rgb8(self) -> Tensor:

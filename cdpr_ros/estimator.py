@@ -18,6 +18,7 @@ from cdpr_ros.frame import Frame, Mosaic
 from cdpr_ros.geometry.anchors.choice import NO_CALIBRATION, Anchors, Evidence
 from cdpr_ros.geometry.confidence import blindness_uncertainty
 from cdpr_ros.geometry.rectification import rectification
+from cdpr_ros.geometry.relief import following_normals
 from cdpr_ros.geometry.steadying import Steadier
 from cdpr_ros.geometry.upsampling import guided_upsampling
 from cdpr_ros.models.loading import load_model, resolve_name
@@ -103,13 +104,20 @@ class Estimator:
             anchored = replace(anchored, depth_m=depth_m)
         watch.lap("geometry")
 
-        return Estimate(camera if frame.camera else None, watch.laps_ms, image, prediction, anchored, refusal, settings)
+        passed_over = anchors.refusals if anchored else []
+        calibrated = camera if frame.camera else None
+        return Estimate(calibrated, watch.laps_ms, passed_over, image, prediction, anchored, refusal, settings)
 
     def _predict(self, image: PolarImage, camera: Camera, size: Size, tilt: Tensor | None, augment: str) -> Prediction:
         if self.settings.dereflect == "depth" and image.transmission is not None:
             image = PolarImage(image.transmission, None)  # the pane's polarization would pass for the surfaces'
         augment = self._model.best_augment if augment == "auto" else augment
-        return predict_augmented(self._model, image, camera, size, tilt, augment)
+        seen = predict_augmented(self._model, image, camera, size, tilt, augment)
+        # The uncertainty weighs a model's own normals, and those fix slopes only once the shift is known.
+        if self.settings.normals_model or seen.shift != 0 or seen.shift_is_guess:
+            return seen
+        depth = following_normals(seen.relative_depth, seen.normals, seen.uncertainty, camera.resized(*size))
+        return replace(seen, relative_depth=depth)
 
     def _rectified_image(
         self, frame: Frame, least_size: Size, settings: Settings

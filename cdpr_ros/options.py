@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from os import PathLike
 from pathlib import Path
@@ -46,8 +47,9 @@ class Option:
         if isinstance(self.default, tuple):
             return parse_numbers(name, value, self.length)
         kind = type(self.default)
-        if kind is float and type(value) is int:
-            value = float(value)
+        if kind is float and type(value) in (int, str):  # YAML reads 3e-5 as text
+            with suppress(ValueError):
+                value = float(value)
         if kind is str and (isinstance(value, PathLike) or type(value) is int):
             value = str(value)
         if type(value) is not kind:

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 from ament_index_python import get_package_share_path
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -54,7 +54,8 @@ def nodes(context: LaunchContext) -> list[Node]:
     image_topic = given["image_topic"] or preset_topic
     overrides = {name: parameter(given[name], rules.default) for name, rules in NodeSettings.options() if given[name]}
     # Arrival must then mean the time of recording, which the depth images and TF were stamped with.
-    needs_clock = bool(given["bag"]) and (given["stamp"] or preset.get("stamp")) == "arrival"
+    stamps = [*values_of("stamp", yaml.safe_load(params_file.read_bytes())), preset.get("stamp"), given["stamp"]]
+    needs_clock = bool(given["bag"]) and [stamp for stamp in stamps if stamp][-1:] == ["arrival"]
     overrides |= {"use_sim_time": True} if needs_clock else {}
     remappings = [
         ("image_raw", image_topic),
@@ -71,6 +72,7 @@ def nodes(context: LaunchContext) -> list[Node]:
             parameters=[params_file, preset, overrides],
             remappings=remappings,
             output="screen",
+            on_exit=Shutdown(),  # or the bag would wait for it for ever
         )
     ]
     if given["bag"]:
@@ -90,6 +92,15 @@ def parameter(text: str, default: Any) -> Any:
     if isinstance(default, str | tuple):
         return ParameterValue(text, value_type=str)
     return yaml.safe_load(text)
+
+
+def values_of(name: str, parameters: Any) -> list[Any]:
+    """Wherever a parameter file's namespaces have put them."""
+    if not isinstance(parameters, dict):
+        return []
+    return [
+        found for key, value in parameters.items() for found in ([value] if key == name else values_of(name, value))
+    ]
 
 
 def read_preset(name: str) -> dict[str, Any]:

@@ -3,11 +3,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from cdpr_ros import Estimator
 from cdpr_ros.errors import SettingError
 from cdpr_ros.frame import DepthReading, Developed, Frame, Mosaic
 from cdpr_ros.geometry.cloud import colours
+from cdpr_ros.geometry.surfaces import normals_from_depth
 from support.analytic import marker_on_table
 
 
@@ -31,9 +33,14 @@ def test_the_plane_alone_gives_metres(compact, demo):
 def test_a_refused_anchor_gives_way_to_the_next(compact, demo):
     in_millimetres = DepthReading(demo.sensor_mm.astype(np.float32))
     assert "unit" in compact.estimate(replace(demo.frame, depth=in_millimetres)).reason
-    assert (
-        compact.estimate(replace(demo.frame, depth=in_millimetres, table_plane=demo.table_plane)).anchor.kind == "plane"
-    )
+    estimate = compact.estimate(replace(demo.frame, depth=in_millimetres, table_plane=demo.table_plane))
+    assert estimate.anchor.kind == "plane"
+    assert "the depth anchor was refused" in estimate.passed_over[0]
+
+
+def test_normals_on_glass_agree_with_the_published_depth(estimate, demo):
+    of_depth = normals_from_depth(torch.from_numpy(estimate.depth), estimate.camera.rays()).permute(1, 2, 0).numpy()
+    assert np.median((of_depth * estimate.normals).sum(-1)[demo.glass]) > np.cos(np.radians(10))
 
 
 def test_confidence_is_the_share_of_pixels_within_ten_millimetres(estimate, demo):

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -35,6 +36,8 @@ def angle_and_degree(frame):
 
 class Oracle:
     """A model that knows the scene, up to a scale and a shift, so that only the geometry is under test."""
+
+    best_augment = "none"
 
     def __init__(self, *predictions):
         self.predictions = list(predictions)
@@ -94,9 +97,8 @@ def test_a_box_on_a_tilted_table_keeps_its_right_angles_under_an_unknown_shift(k
     scene = BallOnTable()
     up, rays = np.array(scene.plane[:3]), CAMERA.rays().permute(1, 2, 0).numpy()
     axes = np.array([[1, 0, 0], np.cross(up, [1, 0, 0]), up])
-    slabs = np.sort(
-        (axes @ [0, 0, 0.6] + [[-0.06, -0.05, 0], [0.06, 0.05, 0.1]]) / (rays @ axes.T)[..., None, :], axis=-2
-    )
+    faces = axes @ [0, 0, 0.6] + [[-0.06, -0.05, 0], [0.06, 0.05, 0.1]]
+    slabs = np.sort(faces / (rays @ axes.T + 1e-12)[..., None, :], axis=-2)
     box = slabs[..., 0, :].max(-1) < slabs[..., 1, :].min(-1)
     scene.depth_m, scene.glass = np.where(box, slabs[..., 0, :].max(-1), scene.table_m), box
     scene.normals[:] = up
@@ -148,6 +150,35 @@ def test_nan_from_the_model_spoils_only_its_own_frame(knowing):
     assert np.array_equal(stream.estimate(frame, 3, settings).depth, before.depth)
 
 
+def test_a_patch_of_background_in_the_depth_camera_does_not_move_the_glass(knowing):
+    scene = BallOnTable()
+    sensor_m = np.where(scene.glass, 0, scene.table_m).astype("f4")
+    sensor_m[:, :40] = 2.5
+    estimate = knowing(scene.prediction(scene.depth_m / 2)).estimate(Frame(GREY, CAMERA, DepthReading(sensor_m)))
+    assert np.abs(estimate.depth - scene.depth_m)[scene.glass].mean() < 1e-3
+
+
+def test_no_point_hangs_between_the_ball_and_the_table(knowing):
+    scene = BallOnTable(camera=CAMERA.resized(480, 640))
+    frame = Frame(Mosaic(np.full((480, 640), 100, np.uint8)), scene.camera, table_plane=scene.plane)
+    blurred_m = cv2.blur(scene.depth_m, (3, 3))  # as a network draws a step
+    estimate = knowing(scene.prediction(blurred_m)).estimate(frame)
+    in_the_air = np.abs(estimate.depth - scene.depth_m) > 0.02
+    assert in_the_air.sum() > 50
+    assert np.isfinite(estimate.depth).all()
+    assert np.isnan(estimate.points["z"][in_the_air]).all()
+    assert estimate.confidence[in_the_air].mean() < 0.75 * np.median(estimate.confidence)
+
+
+def test_a_bent_model_meets_the_depth_camera_without_a_step(knowing):
+    scene = BallOnTable()
+    scene.depth_m, scene.normals[:] = scene.table_m, scene.plane[:3]  # a pane that lies on the table
+    bent = scene.depth_m * (1 + 0.03 * np.sin(np.arange(CAMERA.width) / 40))
+    sensor = DepthReading(np.where(scene.glass, 0, scene.table_m).astype("f4"))
+    error_m = knowing(scene.prediction(bent)).estimate(Frame(GREY, CAMERA, sensor)).depth - scene.table_m
+    assert np.abs(np.diff(error_m)).max() < 0.003
+
+
 def test_holes_and_wrong_readings_reach_neither_the_glass_nor_the_table(knowing):
     scene, rng = BallOnTable(), np.random.default_rng(0)
     wrong = rng.random(CAMERA.size) < 0.25
@@ -191,7 +222,7 @@ def test_without_usable_intrinsics_polarization_goes_on_and_a_file_stands_in(tmp
 
 
 def test_a_stream_keeps_the_colour_and_the_bit_depth_that_a_dark_frame_hides(knowing, demo):
-    scene, settings = BallOnTable(), StreamSettings()
+    scene, settings = BallOnTable(camera=demo.camera), StreamSettings()
     stream = Stream(knowing(scene.prediction(scene.depth_m)))
     stream.estimate(Frame(Mosaic(demo.raw.astype(np.uint16) * 257)), 1, settings)
     dark = stream.estimate(Frame(Mosaic(np.full(demo.raw.shape, 655, np.uint16))), 2, settings)

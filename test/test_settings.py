@@ -16,6 +16,10 @@ def test_a_plane_is_read_however_it_is_typed(typed):
     assert Settings(table_plane=typed).table_plane == (0, 0, -1, 0.5)
 
 
+def test_a_number_in_the_form_that_yaml_takes_for_text_is_read():
+    assert Settings.from_mapping(yaml.safe_load("marker_size_m: 5e-2")).marker_size_m == 0.05
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [

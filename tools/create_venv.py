@@ -40,6 +40,7 @@ def build_on_installed_ros() -> None:
     pip_install("--no-deps", "--editable", ".")
     [package] = metadata.distributions(name="cdpr_ros", path=[str(PACKAGES)])
     wanted = [requirement.partition(";")[0] for requirement in package.requires or () if "train" not in requirement]
+    wanted = [requirement for requirement in wanted if not requirement.startswith("mitsuba")]  # it tests `train`
     if util.find_spec("cv2"):  # pip does not recognise the distribution's build
         wanted = [requirement for requirement in wanted if not requirement.startswith("opencv")]
     if not util.find_spec("colcon_core"):

@@ -8,6 +8,10 @@ from pathlib import Path
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.settings import BagSettings, RawFormat
 
+_TOPICS = ("image_topic", "depth_topic", "camera_info_topic", "depth_info_topic")
+_HEADERS = ("frame_id", "stamp", "depth_pose", "max_anchor_offset_s", "table_frame")
+_SETTINGS = ("sensor", "anchor", "camera_info_file", *_TOPICS, *_HEADERS, *dict(RawFormat.options()))
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="INPUT", help="A raw file, a frame folder or a bag.")
@@ -17,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="A polarizer in the image's centre passes light at this angle, counter-clockwise as displayed. Use 30.",
     )
-    add_flags(parser, BagSettings)
+    add_flags(parser, BagSettings, only=_SETTINGS)
 
 
 def run(arguments: Namespace) -> int:
@@ -30,7 +34,7 @@ def run(arguments: Namespace) -> int:
     if path.suffix in (".mcap", ".db3", ".bag") or (path / "metadata.yaml").exists():
         findings = list(check_bag(path, settings, arguments.polarizer_deg))
     else:
-        camera = read_camera(Path(settings.camera_info_file)) if settings.camera_info_file else None
+        camera = read_camera(Path(settings.camera_info_file).expanduser()) if settings.camera_info_file else None
         frame = read_frame(path, camera, **settings.values_of(RawFormat))
         findings = list(check_frame(frame, settings, arguments.polarizer_deg))
     problems = dict.fromkeys(finding.text for finding in findings if finding.is_problem)

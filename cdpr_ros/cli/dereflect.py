@@ -31,8 +31,8 @@ def run(arguments: Namespace) -> int:
     from cdpr_ros.io.images import write_png
     from cdpr_ros.models.reflection.remover import ReflectionRemover
     from cdpr_ros.models.runtime import Runtime
-    from cdpr_ros.models.storage import atomically
     from cdpr_ros.polarization.image import decode_by_colour
+    from cdpr_ros.writing import atomically
 
     picture = read_frame(arguments.input, **settings.values_of(RawFormat)).picture
     runtime = Runtime.choose(settings.device, settings.precision)

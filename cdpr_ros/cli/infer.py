@@ -66,5 +66,5 @@ def _facts(estimate: Estimate) -> list[str]:
     if fit := estimate.anchor:
         facts.append(f"{fit.kind} anchor, residual {1e3 * fit.residual_m:.1f} mm, {fit.inlier_share:.0%} inliers")
     if estimate.reason:
-        facts.append(f"no {'cloud' if estimate.anchor else 'depth or cloud'}: {estimate.reason}")
-    return facts
+        facts.append(f"{estimate.lacking}: {estimate.reason}")
+    return facts + estimate.passed_over

@@ -10,12 +10,18 @@ from cdpr_ros.resampling import resize, with_longer_side
 _TOLERANCE_M = 0.01
 _NOMINAL_DISTANCE_M = 0.6
 _BLIND_UNCERTAINTY = 0.3
+_WRONG_SIDE_SHARE = 0.2
 
 
 def blindness_uncertainty(blind: Tensor) -> Tensor:
     """Over a black or burnt-out area the model sees an empty table, and is sure of it. A mere glint does not count."""
     size = blind.shape[0], blind.shape[1]
     return _BLIND_UNCERTAINTY * resize(resize(blind.float(), with_longer_side(size, 48)), size) ** 4
+
+
+def edge_error_m(depth_m: Tensor, edges: Tensor) -> Tensor:
+    """A pixel on a step in depth may belong to its other side."""
+    return _WRONG_SIDE_SHARE * torch.hypot(*torch.gradient(depth_m)).where(edges, 0)
 
 
 def confidence_from_error(expected_error_m: Tensor) -> Tensor:

@@ -41,9 +41,6 @@ class Bag:
             self.close()
             raise InputError(f"the bag {path} has no topic of type {' or '.join(types)}")
 
-    def __iter__(self) -> Iterator[Record]:
-        return self.records(self.topics)
-
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         try:
             for connection, time_ns, data in self._reader.messages([c for c in self._connections if c.topic in topics]):

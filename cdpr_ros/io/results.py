@@ -7,21 +7,26 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
+from cdpr_ros.errors import InputError
 from cdpr_ros.estimate import Estimate
 from cdpr_ros.geometry.cloud import colours
 from cdpr_ros.io.calibration import write_camera
 from cdpr_ros.io.images import write_png
 from cdpr_ros.io.preview import preview
 
-MAPS = ("depth", "relative_depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
+MAPS = ("relative_depth", "depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
 _PICTURES = ("exposure", "transmission")
 _CLOUD, _CAMERA, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "preview.png"
 
 
 def _remove_results(folder: Path) -> None:
     """An earlier run's depth must not pass for this one's."""
-    for name in (*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES), _CLOUD, _CAMERA, _PREVIEW):
-        (folder / name).unlink(missing_ok=True)
+    names = (*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES), _CLOUD, _CAMERA, _PREVIEW)
+    always_written, *others = (folder / name for name in names)
+    for path in filter(Path.exists, others):
+        if not always_written.exists():
+            raise InputError(f"its results would replace {path}, which is not an earlier result; give it another --out")
+        path.unlink()
 
 
 def write_results(folder: Path, estimate: Estimate) -> None:

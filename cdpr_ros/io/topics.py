@@ -12,5 +12,11 @@ def info_beside(image_topic: str) -> str:
     return f"{folder}{slash}{'left/' if name == 'disparity' else ''}camera_info"
 
 
+def is_own_output(topic: str) -> bool:
+    """A bag may hold what the node published while it was recorded. Its relative depth would pass for metres."""
+    folder, _, name = topic.rpartition("/")
+    return name == "relative_depth" or (folder.endswith("/cdpr") and not name.startswith("image_raw"))
+
+
 def angle_topics(image_topic: str) -> list[str]:
     return [f"{image_topic}/angle_{angle}" for angle in (0, 45, 90, 135)]

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,23 +11,12 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from cdpr_ros.writing import atomically, write_json
+
 Config = TypeVar("Config")
 
 _STEP = ".step"
 _SMALLEST_QUANTISED = 20_000
-
-
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """Where to write what takes the place of `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    yield (unfinished := path.with_name(f".{path.name}"))
-    unfinished.replace(path)
-
-
-def write_json(path: Path, fields: dict[str, Any]) -> None:
-    with atomically(path) as file:
-        file.write_text(json.dumps(fields, indent=2) + "\n")
 
 
 def save_model(folder: Path, config: Any, weights: dict[str, Tensor]) -> None:

@@ -11,7 +11,7 @@ from cdpr_ros.io.bags import Bag
 from cdpr_ros.io.encodings import raw_encoding
 from cdpr_ros.io.messages import encoding_name, raw_from_image
 from cdpr_ros.io.raw import raw_picture
-from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, DISPARITY, IMAGE, angle_topics, info_beside
+from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, DISPARITY, IMAGE, angle_topics, info_beside, is_own_output
 from cdpr_ros.polarization.inspection import mosaic_faults
 from cdpr_ros.settings import BagSettings
 
@@ -35,7 +35,11 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
     if settings.raw_form == "topics":
         candidates = [topic.removesuffix("/angle_0") for topic in encodings if topic.endswith("/angle_0")]
     else:
-        candidates = [t for t, name in encodings.items() if t not in depths and _may_be_raw(name, settings)]
+        candidates = [
+            t
+            for t, name in encodings.items()
+            if t not in depths and not is_own_output(t) and _may_be_raw(name, settings)
+        ]
         candidates = [topic for topic in candidates if _shows_polarizers(firsts[topic], settings)] or candidates
     image = _absolute(settings.image_topic) or _only(bag, candidates, "image_topic")
     if not image:
@@ -45,7 +49,7 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
 
     depth, disparities = "", [topic for topic, kind in bag.topics.items() if kind == DISPARITY and bag.count(topic)]
     if settings.anchor in ("auto", "depth"):
-        depths = [topic for topic in depths if topic not in images] + disparities
+        depths = [topic for topic in depths if topic not in images and not is_own_output(topic)] + disparities
         calibrated = [topic for topic in depths if info_beside(topic) in bag.topics]  # as ground truth is not
         depth = _absolute(settings.depth_topic) or _only(bag, calibrated or depths, "depth_topic")
     info, depth_info = _absolute(settings.camera_info_topic), _absolute(settings.depth_info_topic)
@@ -65,7 +69,7 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
 
 def _may_be_raw(encoding: str, settings: BagSettings) -> bool:
     with suppress(InputError):
-        return raw_encoding(encoding or settings.encoding).channels != 3 or settings.raw_form == "tiles"
+        return raw_encoding(settings.encoding or encoding).channels != 3 or settings.raw_form == "tiles"
     return False
 
 

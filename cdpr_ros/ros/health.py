@@ -28,6 +28,7 @@ class Health:
         self._counts = dict.fromkeys(("frames_received", "frames_processed", "frames_skipped", "frames_rejected"), 0)
         self._status = Status(model=model, reason="no frame has been processed yet")
         self._rejected_last = False
+        self._faults: list[str] = []
         self._skipping = threading.Lock()
         self._last_arrival = self._last_diagnosis = time.monotonic()
         self._processed_at_diagnosis = 0
@@ -48,10 +49,10 @@ class Health:
 
     def processed(self, header: Header, estimate: Estimate, reason: str, faults: list[str], latency_ms: float) -> None:
         self._counts["frames_processed"] += 1
-        fit = estimate.anchor
+        fit, self._faults = estimate.anchor, faults
         self._say("sensor", "info", f"reading frames as {estimate.sensor or 'four colour images'}")
         if reason:
-            self._say("metres", "warning", f"no {'cloud' if fit else 'depth or cloud'}: {reason}")
+            self._say("metres", "warning", f"{estimate.lacking}: {reason}")
         elif fit:
             text = "; ".join([f"publishing metres from the {fit.kind} anchor", *faults])
             self._say("metres", "warning" if faults else "info", text)
@@ -86,7 +87,8 @@ class Health:
         else:
             self._latest.pop("silence", None)
             concern = DiagnosticStatus.ERROR if self._rejected_last else DiagnosticStatus.WARN
-            level, message = (concern, status.reason) if status.reason else (DiagnosticStatus.OK, "publishing")
+            trouble = status.reason or "; ".join(self._faults)
+            level, message = (concern, trouble) if trouble else (DiagnosticStatus.OK, "publishing")
         processed = self._counts["frames_processed"]
         rate_hz = (processed - self._processed_at_diagnosis) / (now - self._last_diagnosis)
         self._last_diagnosis, self._processed_at_diagnosis = now, processed

@@ -53,7 +53,8 @@ class Pipeline:
 
     def _receive(self, images: Sequence[Any]) -> None:
         self._health.received()
-        if self._worker.offer(Job(images, time.monotonic(), self._requests.served_by(images[0]))):
+        taken_ns = stamp_ns(images[0]) if self._settings().stamp == "message" else None
+        if self._worker.offer(Job(images, time.monotonic(), self._requests.served_by(taken_ns))):
             self._health.skipped()
 
     def _run(self, job: Job) -> None:
@@ -73,6 +74,7 @@ class Pipeline:
         frame, faults = self._inputs.frame(job.images, settings)
         high_quality = any(call.high_quality for call in calls)
         estimate = self._stream.estimate(frame, stamp_ns(job.images[0]), settings, bool(calls), high_quality)
+        faults = faults + estimate.passed_over
         reason = "; ".join([*faults, estimate.reason]) if estimate.reason else ""
         messages = Messages(estimate, header, settings)
         self._requests.answer(calls, messages, reason)

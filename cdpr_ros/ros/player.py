@@ -17,7 +17,7 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from cdpr_ros.io.bags import Bag
-from cdpr_ros.io.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES
+from cdpr_ros.io.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES, is_own_output
 from cdpr_ros.ros.classes import message_class
 from cdpr_ros.ros.process import STEADY_CLOCK, run_node
 
@@ -35,6 +35,7 @@ class Player(Node):
         self._outputs = {
             topic: self.create_publisher(message_class(kind), topic, _qos(topic))
             for topic, kind in self._bag.topics.items()
+            if not is_own_output(topic)
         }
         description = ParameterDescriptor(description="Publish the time of recording on /clock.")
         with_clock = self.declare_parameter("clock", False, description).value
@@ -44,13 +45,13 @@ class Player(Node):
 
     def _play(self) -> Iterator[None]:
         """Yields whenever it has to wait, so that the executor stays responsive."""
-        images = [topic for topic, kind in self._bag.topics.items() if kind in (IMAGE, COMPRESSED_IMAGE)]
+        images = [topic for topic in self._outputs if self._bag.topics[topic] in (IMAGE, COMPRESSED_IMAGE)]
         self.get_logger().info(f"waiting for a subscriber to {' or '.join(images)}")
         while not any(self._outputs[topic].get_subscription_count() for topic in images):
             yield
         while True:
             start, first = time.monotonic() + _SETTLE_S, None
-            for record in self._bag:
+            for record in self._bag.records(list(self._outputs)):
                 first = first or record
                 while (now_ns := first.time_ns + int(1e9 * (time.monotonic() - start))) < record.time_ns:
                     if self._clock_output:

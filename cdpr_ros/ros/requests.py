@@ -9,9 +9,7 @@ from dataclasses import dataclass, field
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.task import Future
-from sensor_msgs.msg import Image
 
-from cdpr_ros.io.messages import stamp_ns
 from cdpr_ros.ros.outputs import Messages
 from cdpr_ros.ros.process import STEADY_CLOCK
 from cdpr_ros.srv import Estimate as Service
@@ -35,10 +33,10 @@ class Call:
     answer: Future = field(default_factory=Future)
     frames_since: int = 0
 
-    def is_served_by(self, image: Image) -> bool:
+    def is_served_by(self, taken_ns: int | None) -> bool:
         self.frames_since += 1
-        if abs(stamp_ns(image) - self.called_ns) < _SAME_CLOCK_NS and self.called_ns:
-            return stamp_ns(image) >= self.called_ns
+        if taken_ns is not None and self.called_ns and abs(taken_ns - self.called_ns) < _SAME_CLOCK_NS:
+            return taken_ns >= self.called_ns
         return self.frames_since > 1  # the camera has its own clock, and the first frame may have been under way
 
 
@@ -57,10 +55,10 @@ class Requests:
         self._active = active
         self.fail(list(self._calls), "the node was deactivated")
 
-    def served_by(self, image: Image) -> list[Call]:
-        """Call once for each image that arrives."""
+    def served_by(self, taken_ns: int | None) -> list[Call]:
+        """Call once for each image that arrives, with its time of capture if that is known."""
         with self._lock:
-            return [call for call in self._calls if call.is_served_by(image)]
+            return [call for call in self._calls if call.is_served_by(taken_ns)]
 
     def answer(self, calls: list[Call], messages: Messages, reason: str) -> None:
         if calls:

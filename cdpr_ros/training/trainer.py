@@ -19,10 +19,10 @@ from tqdm import trange
 
 from cdpr_ros.errors import InputError, ModelError
 from cdpr_ros.models.runtime import Runtime
-from cdpr_ros.models.storage import atomically
 from cdpr_ros.training.dice import Dice
 from cdpr_ros.training.pool import Batch, Source, batches
 from cdpr_ros.training.recipes import TrainRecipe
+from cdpr_ros.writing import atomically
 
 Validation = Callable[[Path], dict[str, float]]  # scores the saved model, and writes its report to the folder
 

@@ -14,7 +14,7 @@ from support.analytic import CELL_A
 from support.bags import read_bag, transform, write_bag
 from support.demo_bag import BAG
 from support.raw import compressed, message, planes
-from support.ros import fields_of, header, info_message, pixels_of
+from support.ros import fields_of, header, image_message, info_message, pixels_of
 
 PRESETS = Path(__file__).parents[2] / "config" / "cameras"
 QUICK = ["--model", "compact", "--resolution", "32"]
@@ -160,3 +160,14 @@ def test_two_processes_share_out_the_bags(tmp_path, launch_two):
     sources = [small_bag(tmp_path / f"run{frames}", frames) for frames in (1, 2, 3)]
     launch_two(*CDPR, "bag", *sources, tmp_path / "out", *QUICK)
     assert [len(read_bag(tmp_path / "out" / path.name)["/cdpr/confidence"]) for path in sources] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("topic", ["/left/cdpr/depth", "/renamed/relative_depth"])
+def test_the_nodes_recorded_outputs_are_not_taken_for_a_depth_camera(demo, tmp_path, topic):
+    records = [
+        ("/camera_info", 1, stamped(info_message(demo.camera), 1)),
+        (topic, 1, stamped(image_message(demo.truth_m.astype("f4") / 2, "32FC1"), 1)),
+        ("/image_raw", 1, stamped(message(demo.raw, "bayer_rggb8"), 1)),
+    ]
+    bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--model", "compact")
+    assert read_bag(tmp_path / "out").keys() == {"/cdpr/confidence", "/cdpr/transparency", "/cdpr/camera_info"}

@@ -61,7 +61,7 @@ def test_real_frames(data, tmp_path, capsys):
 def test_accuracy_on_scenes_from_another_renderer(data):
     command = [sys.executable, data.parent / "score.py", "--cdpr", Path(sys.executable).with_name("cdpr")]
     scores = json.loads(subprocess.check_output([*command, *sorted((data / "scenes").iterdir())]))
-    assert scores["glass_mae_mm"] <= 35
+    assert scores["glass_mae_mm"] <= 18
     assert scores["glass_coverage"] >= 95
 
 
@@ -70,3 +70,10 @@ def test_results_never_replace_the_inputs_own_files(demo, tmp_path):
     (folder / "depth.npy").write_text("mine")
     assert infer(folder, "--out", tmp_path) == 1
     assert (folder / "depth.npy").read_text() == "mine"
+
+
+def test_results_never_replace_a_data_sets_files(demo, tmp_path):
+    (tmp_path / "data" / "frame").mkdir(parents=True)
+    (truth := tmp_path / "data" / "frame" / "depth.npy").write_text("mine")
+    assert infer(demo.write(tmp_path / "frame"), "--out", tmp_path / "data") == 1
+    assert truth.read_text() == "mine"

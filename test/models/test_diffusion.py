@@ -48,6 +48,17 @@ def test_half_precision_gives_nearly_the_same_depth_without_steps(golden, checkp
     assert len(np.unique(estimate.relative_depth)) > 0.9 * estimate.relative_depth.size
 
 
+def test_a_single_sample_has_a_confidence_which_marks_clipped_depth(golden, checkpoint):
+    path = checkpoint / "vae" / "diffusion_pytorch_model.safetensors"
+    weights = {name: value.clone() for name, value in load_file(path).items()}
+    weights["decoder.conv_out.weight"] *= 10
+    save_file(weights, path)
+    estimate = Estimator(model=checkpoint, **AS_RECORDED).estimate(read_frame(golden))
+    depth, confidence = estimate.relative_depth, estimate.confidence
+    assert confidence[(depth == 0) | (depth == 1)].max() < 0.05
+    assert np.median(confidence[(depth > 0.01) & (depth < 0.99)]) > 0.2
+
+
 def test_frames_do_not_affect_each_other_and_polarization_is_optional(golden, checkpoint):
     estimator, frame = Estimator(model=checkpoint, resolution=64, steps=2, ensemble=3), read_frame(golden)
     first = estimator.estimate(frame)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.duration import Duration
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 
@@ -61,6 +62,9 @@ def test_the_cloud_has_the_true_geometry(bench, demo, raw, depth):
     rows, columns = np.indices(depth_m.shape)
     rays = np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(outputs["camera_info"].k.reshape(3, 3)).T
     assert np.nanmax(np.abs(points - rays * depth_m[..., None])) < 1e-5
+    info = outputs["camera_info"]  # depth_image_proc reads these instead
+    assert np.array_equal(info.p.reshape(3, 4), info.k.reshape(3, 3) @ np.eye(3, 4))
+    assert (info.binning_x, info.binning_y, info.roi.width) == (0, 0, 0)
 
     table = np.abs(points @ demo.table_plane[:3] + demo.table_plane[3]) < 0.004
     normals = np.stack([cloud[f"normal_{axis}"] for axis in "xyz"], -1)
@@ -114,6 +118,16 @@ def test_real_full_frames(bench, data, name):
         assert max(disc_errors_deg(pixels_of(outputs["aolp"]))) < 1
 
 
+def test_a_hundred_full_frames_all_arrive(bench):
+    frame = image_message(np.tile(CELL_A, (1024, 1224)), "mono8")
+    before = bench.outputs(bench.send(frame))["status"].frames_received
+    for _ in range(100):
+        second = bench.send(frame)
+        assert bench.inputs["image_raw"].wait_for_all_acked(Duration(seconds=20))
+        bench.pause(0.02)
+    assert bench.outputs(second)["status"].frames_received == before + 100
+
+
 def test_a_best_effort_subscriber_gets_the_cloud(bench, raw, depth):
     clouds = []
     listener = bench.peer.create_subscription(PointCloud2, "cdpr/points", clouds.append, qos_profile_sensor_data)
@@ -162,6 +176,29 @@ def test_on_request_only_a_frame_taken_after_the_call_is_computed(bench, demo, r
     assert result.cloud.header == result.camera_info.header == header(now + 1)
     assert demo.glass_error_mm(pixels_of(result.depth)) < 25
     assert not bench.received[now - 3]
+
+
+def test_a_frame_that_is_stamped_on_arrival_may_be_older_than_the_call(bench, raw):
+    with bench.settings(on_request=(True, False), stamp=("arrival", "message")):
+        answer = bench.start_call(Estimate, "estimate", timeout_s=30.0)
+        bench.pause(0.5)
+        bench.send(image_message(np.tile(CELL_A, (32, 32)), "mono8"))
+        bench.pause(0.5)
+        bench.send(raw)
+        bench.wait_until(answer.done)
+    assert answer.result().normals.width == 512
+
+
+def test_a_refused_depth_camera_is_diagnosed_while_the_plane_stands_in(bench, demo, raw):
+    reports = []
+    bench.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda array: reports.extend(array.status), 10)
+    with bench.settings(table_plane=(list(demo.table_plane), "")):
+        status = bench.outputs(bench.send(raw, image_message(demo.sensor_mm.astype("f4"), "32FC1")))["status"]
+        bench.wait_until(lambda: reports and "the depth anchor was refused" in reports[-1].message)
+    values = {entry.key: entry.value for entry in reports[-1].values}
+    assert reports[-1].level == DiagnosticStatus.WARN
+    assert (values["anchor"], int(values["frames_processed"])) == ("plane", status.frames_processed)
+    assert float(values["latency_ms"]) == pytest.approx(status.latency_ms, rel=1e-3)
 
 
 def test_a_call_without_frames_times_out(bench):

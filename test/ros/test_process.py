@@ -47,6 +47,8 @@ def test_a_managed_node_with_a_separate_depth_camera_cycles_and_stops_cleanly(tm
         outputs = bench.outputs(bench.send(raw, depth, depth_frame="realsense"), ["depth", "points"])
         assert np.median(np.abs(pixels_of(outputs["depth"]) - demo.truth_m)) < 0.002
 
+        bench.wait_until(lambda: "no frame arrives" in bench.log)  # though simulated time stands at zero
+
         bench.send(raw)
         bench.pause(0.1)
         assert bench.interrupt() == 0

@@ -102,7 +102,7 @@ class Anchors:
     def __init__(self, seen: Evidence) -> None:
         self._seen = seen
         self._allowed = {kind: entry for kind, entry in _ANCHORS.items() if seen.settings.anchor in ("auto", kind)}
-        self._refusals: list[str] = []
+        self.refusals: list[str] = []
         self._untried = list(self._allowed)
         self._next = self._measure_next()
 
@@ -119,7 +119,7 @@ class Anchors:
                 return reference.fit(prediction)
             self._next = self._measure_next()
         wanted = " or ".join(how for _, how in self._allowed.values())
-        raise AnchorError("; ".join(self._refusals) or f"there is no anchor. To get metres, give {wanted}")
+        raise AnchorError("; ".join(self.refusals) or f"there is no anchor. To get metres, give {wanted}")
 
     def _measure_next(self) -> tuple[str, Reference] | None:
         while self._untried:
@@ -133,4 +133,4 @@ class Anchors:
         try:
             yield
         except AnchorError as error:
-            self._refusals.append(f"the {kind} anchor was refused: {error}")
+            self.refusals.append(f"the {kind} anchor was refused: {error}")

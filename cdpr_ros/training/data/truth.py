@@ -14,7 +14,7 @@ from cdpr_ros.errors import InputError
 from cdpr_ros.io.calibration import write_camera
 from cdpr_ros.io.frames import read_depth_m
 from cdpr_ros.io.images import read_image, write_png
-from cdpr_ros.models.storage import atomically
+from cdpr_ros.writing import atomically
 
 DEPTH_FILES = {"depth.png": 10_000, "depth_mm.png": 1000}  # units a metre; the first ends at 6.5 m
 

@@ -42,4 +42,5 @@ def noisy(encoding: Tensor, deviation: float) -> Tensor:
 
 
 def _decoded(frame: Frame, estimator: Estimator) -> PolarImage:
-    return decode(frame.picture, frame.picture.size, estimator.settings.sensor, torch.device("cpu"))
+    settings = estimator.settings
+    return decode(frame.picture, frame.picture.size, settings.sensor, torch.device("cpu"), settings.white_balance)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from cdpr_ros.frame import Frame
 from cdpr_ros.training.data.examples import Example
 from cdpr_ros.training.evaluation.metrics import score
 from cdpr_ros.training.evaluation.report import Result, as_page, comparison, means
+from cdpr_ros.writing import write_json
 
 
 def evaluate(
@@ -39,6 +39,6 @@ def evaluate(
         results.append(Result(str(example.path), tables, estimate.reason, f"frame_{number:05}.jpg"))
         Image.fromarray(comparison(estimate, truth)).save(out / results[-1].picture, quality=88)
     scores = {"mean": means(results), "frames": {result.name: result.tables for result in results}}
-    (out / "scores.json").write_text(json.dumps(scores, indent=1))
+    write_json(out / "scores.json", scores)
     (out / "report.html").write_text(as_page(str(estimator), results), encoding="utf-8", errors="replace")
     return results

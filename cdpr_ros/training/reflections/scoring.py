@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -26,6 +25,7 @@ from cdpr_ros.training.evaluation.report import mean_tables
 from cdpr_ros.training.physics import mosaic_of
 from cdpr_ros.training.reflections.mixing import exposed, recorded, through_pane
 from cdpr_ros.training.reflections.pictures import read_pair
+from cdpr_ros.writing import write_json
 
 _MIXED_SIZE = (384, 512)
 _PANES_A_PICTURE = 4
@@ -44,7 +44,7 @@ def evaluate(remover: ReflectionRemover, paths: Sequence[Path], out: Path) -> Ta
         scored.append({table: {name: image_figures(light, clean) for name, light in results.items()}})
         tiles = [labelled(_shown(light, clean), name) for name, light in (results | {"truth": clean}).items()]
         write_png(out / f"frame_{number:05}.png", np.hstack(tiles))
-    (out / "scores.json").write_text(json.dumps({"mean": mean_tables(scored), "frames": scored}, indent=1))
+    write_json(out / "scores.json", {"mean": mean_tables(scored), "frames": scored})
     return mean_tables(scored)
 
 

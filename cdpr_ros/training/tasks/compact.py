@@ -82,7 +82,7 @@ def _depth_losses(maps: Maps, samples: Samples, rays: Tensor) -> dict[str, Tenso
     anchored = (error - fill_smoothly(error, support)).abs()
     return {
         "depth": 2 * _mean((error - _mean(error, known)).abs(), known).mean(),
-        "anchored": 0.8 * _mean(torch.log1p(anchored / 0.04), weight).mean(),
+        "anchored": 1.6 * _mean(torch.log1p(anchored / 0.08), weight).mean(),
         "slope": 8 * _slope_error(error, weight),
         "uncertainty": 0.05 * _mean(_laplace_loss(anchored.detach(), maps.log_uncertainty), weight).mean(),
     }

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 
 from cdpr_ros.models.diffusion_checkpoint import GATE_FILE, INDEX_FILE, DiffusionParts
-from cdpr_ros.models.storage import atomically, write_json
+from cdpr_ros.writing import atomically, write_json
 
 _CLASSES = {
     "unet": ["diffusers", "UNet2DConditionModel"],

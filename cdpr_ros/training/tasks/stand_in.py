@@ -10,13 +10,13 @@ from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
 from torch import Tensor, nn
 from transformers import CLIPTextConfig, CLIPTextModel
 
-from cdpr_ros.models.storage import write_json
 from cdpr_ros.training.dice import Dice
 from cdpr_ros.training.optimiser import muon_and_adam
 from cdpr_ros.training.recipes import StandInRecipe
 from cdpr_ros.training.samples import Samples
 from cdpr_ros.training.tasks.diffusion import input_images, target_images
 from cdpr_ros.training.tasks.diffusion_saving import save_network
+from cdpr_ros.writing import write_json
 
 _PROMPT_WIDTH = 16
 _LATENT_NOISE = 0.1  # the decoder must forgive a U-Net's errors

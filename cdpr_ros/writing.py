@@ -1,0 +1,22 @@
+"""Writes files so that a reader never finds half of one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Where to write what takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    yield (unfinished := path.with_name(f".{path.name}"))
+    unfinished.replace(path)
+
+
+def write_json(path: Path, fields: dict[str, Any]) -> None:
+    with atomically(path) as file:
+        file.write_text(json.dumps(fields, indent=2) + "\n")
