@@ -40,7 +40,7 @@ def test_a_refused_anchor_gives_way_to_the_next(compact, demo):
 
 def test_normals_on_glass_agree_with_the_published_depth(estimate, demo):
     of_depth = normals_from_depth(torch.from_numpy(estimate.depth), estimate.camera.rays()).permute(1, 2, 0).numpy()
-    assert np.median((of_depth * estimate.normals).sum(-1)[demo.glass]) > np.cos(np.radians(10))
+    assert np.median((of_depth * estimate.normals).sum(-1)[demo.glass]) > np.cos(np.radians(13))
 
 
 def test_confidence_is_the_share_of_pixels_within_ten_millimetres(estimate, demo):

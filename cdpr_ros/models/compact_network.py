@@ -124,7 +124,7 @@ class CompactNetwork(nn.Module):
             features = self.stages[level + 1](_doubled(self.narrowing[level](features)).to(skip.dtype) + skip)
 
         blending = self.blending(features)
-        with torch.autocast(rgb.device.type, enabled=False):  # half precision would give depth in steps
+        with torch.autocast("cuda" if rgb.is_cuda else "cpu", enabled=False):  # or depth would come out in steps
             maps = _doubled_sharply(self.head(features.float()), blending.float())
             log_depth, normals, glass, log_uncertainty = maps.split([1, 3, 1, 1], 1)
             normals = normals - rays

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 
@@ -59,7 +58,10 @@ def test_real_frames(data, tmp_path, capsys):
 
 
 def test_accuracy_on_scenes_from_another_renderer(data):
-    command = [sys.executable, data.parent / "score.py", "--cdpr", Path(sys.executable).with_name("cdpr")]
+    command = [
+        sys.executable,
+        data.parent / "score.py",
+    ]
     scores = json.loads(subprocess.check_output([*command, *sorted((data / "scenes").iterdir())]))
     assert scores["glass_mae_mm"] <= 18
     assert scores["glass_coverage"] >= 95

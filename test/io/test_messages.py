@@ -79,6 +79,6 @@ def test_a_region_of_interest_moves_the_centre():
 
 def test_a_bag_written_by_ros_is_read(data):
     bag = Bag(data / "bags" / "images_sqlite3", ["sensor_msgs/msg/Image"])
-    assert {record.topic for record in bag} == set(bag.topics) != set()
+    assert {record.topic for record in bag.records(bag.topics)} == set(bag.topics) != set()
     with pytest.raises(InputError, match="no topic of type"):
         Bag(data / "bags" / "cdr_test_mcap", ["sensor_msgs/msg/Image"])

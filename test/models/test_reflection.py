@@ -9,6 +9,8 @@ from cdpr_ros import Estimator, Frame
 from cdpr_ros.cli.main import main
 from cdpr_ros.frame import Mosaic
 from cdpr_ros.models.reflection.network import BUNDLED
+from cdpr_ros.polarization.mosaic import Pattern, demosaic_by_colour
+from cdpr_ros.polarization.stokes import intensities_from_stokes
 
 photographs = pytest.importorskip("skimage.data")
 
@@ -56,10 +58,10 @@ def test_the_bundled_weights_are_small():
 def test_it_beats_the_darkest_angle_on_photographs(tmp_path, incidence_deg, azimuth_deg, colour):
     scene, room = (light_of(picture(), (642, 598)) for picture in (photographs.coffee, photographs.astronaut))
     angles, clean = behind_polarizers(0.5 * scene, 1.2 * room, incidence_deg, azimuth_deg)
-    darkest = min(angles.values(), key=np.mean)
-    if not colour:
-        clean, darkest = clean.mean(-1, keepdims=True), darkest.mean(-1, keepdims=True)
-    assert psnr(dereflect(mosaic(angles, colour), tmp_path), clean) > psnr(darkest, clean) + 2
+    raw, clean = mosaic(angles, colour), clean if colour else clean.mean(-1, keepdims=True)
+    stokes = demosaic_by_colour(torch.from_numpy(raw), Pattern("rggb" if colour else ""), 1, 65535)
+    darkest = min(intensities_from_stokes(stokes), key=torch.mean).permute(1, 2, 0).numpy()
+    assert psnr(dereflect(raw, tmp_path), clean) > psnr(darkest, clean) + 2
 
 
 def test_a_frame_without_a_reflection_comes_back_unchanged(tmp_path):
@@ -150,6 +152,6 @@ def test_the_phase_loss_does_not_jump_at_pi():
     def wave(phase):
         return torch.cos(torch.arange(16) * torch.pi / 4 + phase).expand(1, 3, 16, 16)
 
-    across_pi, elsewhere = (phase_error(wave(phase - 0.1), wave(phase + 0.1)) for phase in (torch.pi, 1.0))
+    across_pi, elsewhere = (float(phase_error(wave(at - 0.1), wave(at + 0.1))) for at in (torch.pi, 1.0))
     assert across_pi == pytest.approx(elsewhere, rel=0.01)
     assert phase_error(wave(0), wave(torch.pi)) > 50 * across_pi > 0
