@@ -72,19 +72,21 @@ def main(compile_networks: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_random_checkpoint(folder := Path(scratch))
         for name, prepare in {
+            "stock": lambda: stock_recipe(folder, frame),  # first, since ours tunes the process's allocator
             "paper": lambda: ours(folder, frame, compile=compile_networks),
             "fast": lambda: ours(folder, frame, compile=compile_networks, preset="fast"),
-            "stock": lambda: stock_recipe(folder, frame),
         }.items():
             gc.collect()
             ctypes.CDLL("libc.so.6").malloc_trim(0)
             reset_peak_memory()
             start, run = time.perf_counter(), prepare()
-            depth, start_up_s = run(), time.perf_counter() - start
-            results[name] = depth, median_ms(run)
-            print(f"{name}: {results[name][1]:.1f} ms, {peak_memory_gb():.1f} GB, first result in {start_up_s:.0f} s")
+            loading_gb, loading_s = peak_memory_gb(), time.perf_counter() - start
+            reset_peak_memory()
+            results[name] = run(), median_ms(run)
+            memory = f"{peak_memory_gb():.1f} GB; loaded in {loading_s:.0f} s and {loading_gb:.1f} GB"
+            print(f"{name}: {results[name][1]:.1f} ms in {memory}")
             del run
-    (paper, paper_ms), (_, fast_ms), (stock, stock_ms) = results.values()
+    (stock, stock_ms), (paper, paper_ms), (_, fast_ms) = results.values()
     print(f"paper is {stock_ms / paper_ms:.1f} times as fast as stock, and fast {stock_ms / fast_ms:.1f} times")
     print(f"paper's depth differs from stock's by {np.abs(paper - stock).mean():.1e}; its spread is {stock.std():.1e}")
 

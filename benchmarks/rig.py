@@ -54,14 +54,15 @@ class Rig:
             message.header.stamp = stamp
             self.publishers[topic].publish(message)
 
-    def spin_until(self, condition: Callable[[], object]) -> None:
+    def spin_until(self, condition: Callable[[], object], wait_s: float = 0.2) -> None:
+        """A message ends a wait. Short waits would take a core from the node."""
         while not condition():
             assert self.process.poll() is None, "the node has ended"
-            rclpy.spin_once(self.peer, timeout_sec=0.005)
+            rclpy.spin_once(self.peer, timeout_sec=wait_s)
 
     def pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds
-        self.spin_until(lambda: time.monotonic() >= end)
+        self.spin_until(lambda: time.monotonic() >= end, wait_s=0.005)
 
     def _on_cloud(self, cloud: PointCloud2) -> None:
         self.delays_ms.append(1e3 * (time.time() - cloud.header.stamp.sec - cloud.header.stamp.nanosec / 1e9))

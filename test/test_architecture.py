@@ -7,7 +7,7 @@ PACKAGE = Path(__file__).parents[1] / "cdpr_ros"
 
 # Each may import only from its own row and the rows above.
 LAYERS = [
-    {"errors", "resampling", "pairing", "gpu", "writing", "__version__"},
+    {"errors", "resampling", "pairing", "gpu", "memory", "writing", "__version__"},
     {"options", "prediction"},
     {"settings", "camera"},
     {"frame"},

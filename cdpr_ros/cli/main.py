@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from cdpr_ros import __version__
 from cdpr_ros.cli import ablate, bag, calibrate, check, dereflect, evaluate, fetch, infer, render, synthesize, train
 from cdpr_ros.errors import CdprError
+from cdpr_ros.memory import keep_freed_memory
 
 _COMMANDS = {
     "infer": infer,
@@ -33,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, module in _COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     arguments = parser.parse_args(argv)
+    keep_freed_memory()
     try:
         return int(_COMMANDS[arguments.command].run(arguments))
     except (CdprError, OSError) as error:

@@ -9,8 +9,17 @@ import torch
 from torch import Tensor
 
 from cdpr_ros.gpu import replayed
+from cdpr_ros.memory import keep_freed_memory
+from cdpr_ros.models.attention import attend_in_bands
 from cdpr_ros.models.diffusion_checkpoint import DiffusionParts
-from cdpr_ros.models.folding import average_channels, fold_prompt, fold_upsampling, last_layer, speed_up_group_norms
+from cdpr_ros.models.folding import (
+    activate_in_place,
+    average_channels,
+    fold_prompt,
+    fold_upsampling,
+    last_layer,
+    speed_up_group_norms,
+)
 from cdpr_ros.models.runtime import Runtime, start_noise
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import encode_polarization
@@ -36,6 +45,7 @@ class DiffusionSampler:
         self._longer_side = parts.trained_side if resolution < 0 else resolution
         fold_prompt(parts.unet, parts.empty_prompt)
         fold_upsampling(parts.vae.decoder)
+        activate_in_place(parts.vae)
         output_layer = last_layer(parts.vae.decoder)
         if parts.target == "depth":
             average_channels(output_layer)
@@ -44,6 +54,11 @@ class DiffusionSampler:
         runtime.place(parts.gate)
         if runtime.device.type == "cuda" and not runtime.compiles:
             speed_up_group_norms(parts.vae)
+        if runtime.has_slow_attention:
+            attend_in_bands(parts.vae)
+            attend_in_bands(parts.unet)
+        if runtime.device.type == "cpu":
+            keep_freed_memory()  # or page faults take a quarter of the time
         runtime.compile(parts.vae.encoder, parts.unet, parts.vae.decoder)
         self._prompt = parts.empty_prompt.to(runtime.device, runtime.dtype)
         parts.scheduler.set_timesteps(steps or parts.default_steps)

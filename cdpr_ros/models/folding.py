@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from diffusers.models.attention import BasicTransformerBlock
+from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 
@@ -46,6 +47,13 @@ def fold_upsampling(decoder: nn.Module) -> None:
             layer.conv = nn.ConvTranspose2d(layer.channels, layer.out_channels, 4, stride=2, padding=1)
             layer.conv.weight.copy_(_DOUBLED_TAPS @ convolution.weight.transpose(0, 1) @ _DOUBLED_TAPS.T)
             layer.conv.bias = convolution.bias
+
+
+def activate_in_place(vae: nn.Module) -> None:
+    """Not for the U-Net, whose blocks also activate the time embedding that they share."""
+    for block in vae.modules():
+        if isinstance(block, ResnetBlock2D):
+            block.nonlinearity = nn.SiLU(inplace=True)
 
 
 def last_layer(decoder: nn.Module) -> nn.Module:

@@ -33,7 +33,9 @@ class Runtime:
         if chosen.type == "cuda":
             torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions would keep only 10 bits
         if precision == "auto":
-            precision = "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has_bfloat16() else "float32"
+            precision = (
+                "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has("(avx512|amx)_bf16") else "float32"
+            )
         return cls(chosen, getattr(torch, precision), compiles)
 
     def __str__(self) -> str:
@@ -44,6 +46,10 @@ class Runtime:
         if self.device.type != "cuda" or torch.cuda.get_device_properties(self.device).is_integrated:
             return False
         return torch.cuda.mem_get_info(self.device.index)[0] >= _DIFFUSION_MEMORY_BYTES
+
+    @property
+    def has_slow_attention(self) -> bool:
+        return (self.device.type, self.dtype) == ("cpu", torch.bfloat16) and not _cpu_has("amx_bf16")
 
     def place(self, network: nn.Module, keep_float32: nn.Module | None = None) -> None:
         """Ready `network` for inference. Its last layer stays float32, or depth would come out in steps."""
@@ -70,7 +76,7 @@ def start_noise(shape: tuple[int, ...], seed: int, device: torch.device) -> Tens
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(device)
 
 
-def _cpu_has_bfloat16() -> bool:
-    """torch's own check also says yes to emulation, which is slower than float32."""
+def _cpu_has(flag: str) -> bool:
+    """torch's own check for bfloat16 also says yes to emulation, which is slower than float32."""
     description = Path("/proc/cpuinfo")
-    return description.exists() and re.search(r"\b(avx512|amx)_bf16\b", description.read_text()) is not None
+    return description.exists() and re.search(rf"\b{flag}\b", description.read_text()) is not None

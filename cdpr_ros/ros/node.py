@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from rcl_interfaces.msg import SetParametersResult
@@ -16,6 +17,7 @@ from cdpr_ros.ros.parameters import declare_settings, read_settings
 from cdpr_ros.ros.pipeline import Pipeline
 from cdpr_ros.ros.process import run_node
 from cdpr_ros.ros.requests import Requests
+from cdpr_ros.ros.worker import without_helper_threads
 from cdpr_ros.settings import Settings
 
 
@@ -65,9 +67,11 @@ class DepthNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def _load(self) -> None:
-        estimator = Estimator(**self._settings.values_of(Settings))
+        with without_helper_threads():
+            estimator = Estimator(**self._settings.values_of(Settings))
         self.get_logger().info(f"model: {estimator}; warming up")
-        estimator.warm_up()
+        with ThreadPoolExecutor(1) as passing:  # its helper threads end with it
+            passing.submit(estimator.warm_up).result()
         self._estimator = estimator
 
     def _start_pipeline(self) -> None:

@@ -11,6 +11,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from cdpr_ros.errors import CdprError
+from cdpr_ros.memory import keep_freed_memory
 from cdpr_ros.ros.transport import use_large_message_profile
 
 # For timers that must also run while simulated time stands still.
@@ -21,6 +22,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def run_node(create: Callable[[], Node]) -> int:
     """Spin until a signal comes. rclpy's own handler would end the context under a thread that still publishes."""
+    keep_freed_memory()
     use_large_message_profile()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     for number in _STOP_SIGNALS:

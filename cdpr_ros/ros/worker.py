@@ -3,10 +3,28 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
+import torch
+
 Item = TypeVar("Item")
+
+
+@contextmanager
+def without_helper_threads() -> Iterator[None]:
+    """For torch outside the worker.
+
+    OpenMP gives each thread helpers of its own. With more of them than cores, it lets them sleep between two
+    operations, and waking them slows the worker by half.
+    """
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(count)
 
 
 class NewestOnlyWorker(Generic[Item]):

@@ -21,7 +21,7 @@ def in_workers(
     """The results in order, with their arrays turned into tensors. With no workers, this process does the work."""
     if workers < 0:
         raise SettingError(f"--workers must be 0 or more, not {workers}")
-    loader = DataLoader(
+    loader: DataLoader[Any] = DataLoader(
         jobs,  # type: ignore[arg-type]
         batch_size=1,
         collate_fn=partial(_as_tensors, prepare),

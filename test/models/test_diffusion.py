@@ -10,9 +10,10 @@ from safetensors.torch import load_file, save_file
 from cdpr_ros import Estimator, read_frame
 from cdpr_ros.errors import ModelError
 from cdpr_ros.frame import Developed, Frame
+from cdpr_ros.models.attention import attend_in_bands
 from cdpr_ros.models.diffusion_checkpoint import load_parts
 from cdpr_ros.models.ensemble import merge_samples
-from cdpr_ros.models.folding import speed_up_group_norms
+from cdpr_ros.models.folding import fold_prompt, speed_up_group_norms
 from cdpr_ros.models.hub import needed_files
 
 AS_RECORDED = {"seed": 7, "resolution": 0, "precision": "float32"}
@@ -100,6 +101,20 @@ def test_the_group_norm_for_gpus_equals_torchs(shape):
     expected = norm(maps)
     speed_up_group_norms(norm)
     torch.testing.assert_close(norm(maps), expected, atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_attention_in_bands_equals_diffusers(checkpoint):
+    parts, latent = load_parts(checkpoint), torch.randn(1, 4, 40, 32, generator=torch.Generator().manual_seed(0))
+    fold_prompt(parts.unet, parts.empty_prompt)
+
+    def run():
+        return parts.vae.decode(latent).sample, parts.unet(latent.repeat(1, 2, 1, 1), 500, parts.empty_prompt).sample
+
+    expected = run()
+    attend_in_bands(parts.vae)
+    attend_in_bands(parts.unet)
+    torch.testing.assert_close(run(), expected, atol=1e-4, rtol=0)
 
 
 def test_an_ensemble_is_aligned_and_reports_where_it_disagrees():

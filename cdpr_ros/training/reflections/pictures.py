@@ -38,8 +38,8 @@ def find_pictures(root: Path) -> list[Path]:
 def read_pair(path: Path) -> Pairs:
     """A batch of one, at the picture's own size."""
     if _is_polargb(path):
-        stokes, clean = _read_polargb(path)
-        return Pairs(clean[None], stokes[None], torch.ones(1))
+        measured, clean = _read_polargb(path)
+        return Pairs(clean[None], measured[None], torch.ones(1))
     stokes = None
     if path.is_dir():
         picture = read_frame(path).picture
