@@ -8,9 +8,9 @@ import torch
 from cdpr_ros import Estimator
 from cdpr_ros.errors import SettingError
 from cdpr_ros.frame import DepthReading, Developed, Frame, Mosaic
-from cdpr_ros.geometry.cloud import colours
 from cdpr_ros.geometry.surfaces import normals_from_depth
 from support.analytic import marker_on_table
+from support.raw import colours
 
 
 @pytest.fixture(scope="module")

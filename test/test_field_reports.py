@@ -13,14 +13,13 @@ from cdpr_ros import Estimator, Frame
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import ModelError
 from cdpr_ros.frame import DepthReading, Mosaic
-from cdpr_ros.geometry.cloud import colours
 from cdpr_ros.io.calibration import write_camera
 from cdpr_ros.io.images import depth_as_uint16
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes, encode_polarization
 from cdpr_ros.settings import StreamSettings
 from cdpr_ros.stream import Stream
 from support.analytic import CAMERA, CELL_A, BallOnTable
-from support.raw import developed, frame_of, message
+from support.raw import colours, developed, frame_of, message
 from support.ros import info_message
 
 CELLS = np.tile(CELL_A, (8, 8))

@@ -25,8 +25,3 @@ def organised_cloud(depth_m: Tensor, normals: Tensor, rgb: Tensor, confidence: T
 def positions_and_normals(points: np.ndarray) -> np.ndarray:
     """`POINT` records cut down to their first six fields."""
     return repack_fields(points[["x", "y", "z", "normal_x", "normal_y", "normal_z"]])
-
-
-def colours(points: np.ndarray) -> np.ndarray:
-    """(..., 3) uint8 RGB of `POINT` records."""
-    return np.ascontiguousarray(points["rgb"])[..., None].view(np.uint8)[..., 2::-1]

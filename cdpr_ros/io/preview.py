@@ -20,7 +20,7 @@ def preview(estimate: Estimate) -> np.ndarray:
         labelled(polarization_colours(estimate), "no polarization" if estimate.aolp is None else "AoLP (hue), DoLP"),
         labelled(_colour_map(estimate.transparency, cv2.COLORMAP_BONE), "glass"),
         labelled(depth_colours(depth, near, far), depth_label),
-        labelled(_bytes(estimate.normals * [0.5, -0.5, -0.5] + 0.5), "normals"),
+        labelled(_bytes(_shrunk(estimate.normals) * np.float32([0.5, -0.5, -0.5]) + 0.5), "normals"),
         labelled(_colour_map(estimate.confidence, cv2.COLORMAP_VIRIDIS), "confidence"),
     ]
     return np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])
@@ -35,17 +35,23 @@ def depth_colours(depth: np.ndarray, near: float, far: float) -> np.ndarray:
 def polarization_colours(estimate: Estimate) -> np.ndarray:
     if estimate.aolp is None or estimate.dolp is None:
         return np.zeros_like(estimate.image)
-    hsv = np.dstack([estimate.aolp / np.pi, np.ones_like(estimate.dolp), np.sqrt(estimate.dolp * 1.5)])
+    aolp_rad, dolp = _shrunk(estimate.aolp), _shrunk(estimate.dolp)
+    hsv = np.dstack([aolp_rad / np.pi, np.ones_like(dolp), np.sqrt(dolp * 1.5)])
     return cv2.cvtColor(_bytes(hsv), cv2.COLOR_HSV2RGB_FULL)
 
 
 def labelled(tile: np.ndarray, label: str) -> np.ndarray:
-    height, width = tile.shape[:2]
-    shown_width = min(width, _MAX_TILE_WIDTH)
-    tile = cv2.resize(tile, (shown_width, max(1, height * shown_width // width)), interpolation=cv2.INTER_AREA)
+    tile = _shrunk(tile, cv2.INTER_AREA)
     tile[:26] = tile[:26] // 3
     cv2.putText(tile, label, (8, 19), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
     return tile
+
+
+def _shrunk(maps: np.ndarray, interpolation: int = cv2.INTER_NEAREST) -> np.ndarray:
+    """To a tile's size, before the colouring copies it several times."""
+    height, width = maps.shape[:2]
+    shown_width = min(width, _MAX_TILE_WIDTH)
+    return cv2.resize(maps, (shown_width, max(1, height * shown_width // width)), interpolation=interpolation)
 
 
 def _bytes(fractions: np.ndarray) -> np.ndarray:

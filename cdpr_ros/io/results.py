@@ -5,11 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from cdpr_ros.errors import InputError
 from cdpr_ros.estimate import Estimate
-from cdpr_ros.geometry.cloud import colours
 from cdpr_ros.io.calibration import write_camera
 from cdpr_ros.io.images import write_png
 from cdpr_ros.io.preview import preview
@@ -17,6 +15,8 @@ from cdpr_ros.io.preview import preview
 MAPS = ("relative_depth", "depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
 _PICTURES = ("exposure", "transmission")
 _CLOUD, _CAMERA, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "preview.png"
+# Of a `POINT`'s bytes: position and normal, confidence, and red, green and blue.
+_PLY_BYTES = np.r_[0:24, 28:32, 26, 25, 24]
 
 
 def _remove_results(folder: Path) -> None:
@@ -47,15 +47,15 @@ def write_results(folder: Path, estimate: Estimate) -> None:
 
 def write_ply(path: Path, points: np.ndarray) -> None:
     """The valid `POINT` records, under the property names that MeshLab, Open3D and PCL read."""
-    points = points[np.isfinite(points["z"])]
-    floats = structured_to_unstructured(points[["x", "y", "z", "normal_x", "normal_y", "normal_z", "confidence"]])
     header = [
         "ply",
         "format binary_little_endian 1.0",
-        f"element vertex {len(points)}",
+        f"element vertex {np.isfinite(points['z']).sum()}",
         *(f"property float {name}" for name in ("x", "y", "z", "nx", "ny", "nz", "confidence")),
         *(f"property uchar {name}" for name in ("red", "green", "blue")),
         "end_header\n",
     ]
-    rows = np.hstack([np.ascontiguousarray(floats).view(np.uint8), colours(points)])
-    path.write_bytes("\n".join(header).encode() + rows.tobytes())
+    with path.open("wb") as file:
+        file.write("\n".join(header).encode())
+        for part in np.array_split(points.ravel(), 64):  # a whole 12-megapixel cloud would be copied twice
+            file.write(part[np.isfinite(part["z"])][:, None].view(np.uint8).take(_PLY_BYTES, axis=1).data)

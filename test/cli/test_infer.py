@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from cdpr_ros.cli.main import main
 from support.analytic import disc_errors_deg
@@ -18,7 +19,7 @@ def maps_in(folder):
     return {path.stem for path in folder.glob("*.npy")}
 
 
-def test_metric_files_are_written_only_while_there_is_an_anchor(demo, tmp_path, capsys):
+def test_metric_files_are_written_only_while_there_is_an_anchor(compact, demo, tmp_path, capsys):
     frame, result = demo.write(tmp_path / "shelf.v2"), tmp_path / "out" / "shelf.v2"
     assert infer(frame, "--out", result.parent) == 0
     assert maps_in(result) == RELATIVE | {"depth"}
@@ -28,6 +29,9 @@ def test_metric_files_are_written_only_while_there_is_an_anchor(demo, tmp_path, 
     points = np.frombuffer(body, [("xyz", "<f4", 3), ("normal", "<f4", 3), ("confidence", "<f4"), ("rgb", "u1", 3)])
     assert f"element vertex {len(points)}\n".encode() in header
     assert np.median(np.abs(points["xyz"] @ demo.table_plane[:3] + demo.table_plane[3])) < 0.002
+    assert np.allclose(np.linalg.norm(points["normal"], axis=1), 1, atol=1e-4)
+    assert np.isin(points["confidence"], np.load(result / "confidence.npy")).all()
+    assert points["rgb"].mean(0) == pytest.approx(compact.estimate(demo.frame).image.mean((0, 1)), abs=1)
 
     (frame / "sensor_depth.png").unlink()
     assert infer(frame, "--out", result.parent) == 0

@@ -26,6 +26,11 @@ def compressed(pixels, suffix, format_name):
     return image
 
 
+def colours(points):
+    """RGB of a cloud's packed field."""
+    return np.ascontiguousarray(points["rgb"])[..., None].view(np.uint8)[..., 2::-1]
+
+
 def planes(mosaic, order=(0, 45, 90, 135)):
     return [mosaic[SLICES[angle]] for angle in order]
 
