@@ -21,7 +21,7 @@ from cdpr_ros.prediction import Prediction
 from cdpr_ros.resampling import Size, resize, scaled, with_longer_side
 
 # The network learns its error on its training scenes. On new ones from the same renderer it is this much larger.
-_UNSEEN_ERROR_GAIN = 1.4
+_UNSEEN_ERROR_GAIN = 1.2
 
 
 class CompactModel:

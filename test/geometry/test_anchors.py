@@ -73,6 +73,15 @@ def test_holes_and_a_quarter_of_wrong_readings_do_not_move_the_glass(shift):
     assert anchored.fit.inlier_share == pytest.approx(0.65 / 0.9, abs=0.03)
 
 
+@pytest.mark.parametrize("anchor", [by_plane, by_distance])
+@pytest.mark.parametrize("shift", [0.0, None])
+def test_a_quarter_of_the_table_may_be_covered(anchor, shift):
+    depth_m = SCENE.depth_m.copy()
+    depth_m[:, :40] *= 0.85
+    anchored = anchor(SCENE, SCENE.prediction(depth_m / 2 if shift == 0 else (depth_m - 0.3) / 0.7, shift))
+    assert np.abs(anchored.depth_m.numpy() - depth_m).max() < 1e-3
+
+
 def test_an_obstacle_that_only_the_sensor_sees_is_kept():
     sensor_m = SCENE.table_m.copy()
     sensor_m[10:30, 10:40] -= 0.1

@@ -4,6 +4,7 @@ import pytest
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import AnchorError
 from cdpr_ros.geometry.anchors.marker import find_marker_plane
+from cdpr_ros.geometry.anchors.plane import anchor_to_plane
 from support.analytic import BallOnTable, marker_on_table
 
 CAMERA = Camera.centred(1224, 1024, 1200)
@@ -22,6 +23,16 @@ def test_the_table_is_placed_within_one_percent(tilt_deg):
     (*normal, offset), _ = find_marker_plane(light, CAMERA, "apriltag_36h11", -1, 0.08)
     table_m = -offset / np.tensordot(normal, CAMERA.rays().numpy(), 1)
     assert np.abs(table_m / scene.table_m - 1).max() < 0.01
+
+
+@pytest.mark.parametrize("shift", [0.0, None])
+def test_metres_are_recovered_though_a_quarter_of_the_table_is_covered(shift):
+    scene, light = seen(40)
+    plane, _ = find_marker_plane(light, CAMERA, "apriltag_36h11", -1, 0.08)
+    depth_m = scene.depth_m.copy()
+    depth_m[:, : CAMERA.width // 4] *= 0.85
+    prediction = scene.prediction(depth_m / 2 if shift == 0 else (depth_m - 0.3) / 0.7, shift)
+    assert np.abs(anchor_to_plane(prediction, plane, CAMERA).depth_m.numpy() / depth_m - 1).max() < 0.01
 
 
 @pytest.mark.parametrize(

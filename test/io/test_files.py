@@ -76,3 +76,8 @@ def test_a_written_calibration_reads_back(tmp_path, fisheye):
 def test_real_calibration_files_load(data, name):
     camera = read_camera(data / "camera_info" / f"{name}.yaml")
     assert camera.cx == pytest.approx(camera.width / 2, rel=0.2)
+
+
+def test_a_real_calibration_that_contradicts_its_image_size_is_refused(data):
+    with pytest.raises(InputError, match="another size"):
+        read_camera(data / "camera_info" / "daheng_camera_info.yaml")
