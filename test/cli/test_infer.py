@@ -67,7 +67,7 @@ def test_accuracy_on_scenes_from_another_renderer(data):
         data.parent / "score.py",
     ]
     scores = json.loads(subprocess.check_output([*command, *sorted((data / "scenes").iterdir())]))
-    assert scores["glass_mae_mm"] <= 18
+    assert scores["glass_mae_mm"] <= 15
     assert scores["glass_coverage"] >= 95
 
 
