@@ -20,7 +20,7 @@ def preview(estimate: Estimate) -> np.ndarray:
         labelled(polarization_colours(estimate), "no polarization" if estimate.aolp is None else "AoLP (hue), DoLP"),
         labelled(_colour_map(estimate.transparency, cv2.COLORMAP_BONE), "glass"),
         labelled(depth_colours(depth, near, far), depth_label),
-        labelled(_bytes(_shrunk(estimate.normals) * np.float32([0.5, -0.5, -0.5]) + 0.5), "normals"),
+        labelled(_bytes(_shrunk(estimate.normals) * [0.5, -0.5, -0.5] + 0.5), "normals"),
         labelled(_colour_map(estimate.confidence, cv2.COLORMAP_VIRIDIS), "confidence"),
     ]
     return np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])
