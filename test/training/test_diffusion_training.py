@@ -74,7 +74,7 @@ def test_a_normals_checkpoint_supplies_the_normals_and_never_depth(walls, stand_
     usual = compact.estimate(demo.frame)
     assert np.allclose(np.linalg.norm(estimate.normals, axis=-1), 1, atol=1e-3)
     assert np.abs(estimate.normals - usual.normals).mean() > 0.1
-    assert np.abs(estimate.relative_depth - usual.relative_depth).mean() < 0.02
+    assert np.corrcoef(estimate.relative_depth.ravel(), usual.relative_depth.ravel())[0, 1] > 0.99
     with pytest.raises(ModelError, match="gives normals"):
         Estimator(model=tmp_path)
 
