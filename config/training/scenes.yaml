@@ -1,4 +1,4 @@
-# The scenes of the bundled model, for `cdpr train --render` and `cdpr render --config`.
+# Endless varied scenes, for `cdpr train --render` and `cdpr render --config`.
 scenes: 100000
 views: 4
 seed: 1
