@@ -18,14 +18,18 @@ _LEAST_FACING = 0.15
 _ITERATIONS = 40
 
 
-@replayed
 def following_normals(depth: Tensor, normals: Tensor, uncertainty: Tensor, camera: Camera) -> Tensor:
     """`depth` (H, W), right up to a scale, with the slopes of `normals` (3, H, W). Its largest value becomes 1.
 
     A least-squares compromise in log depth, in which uncertain pixels give way and steps stay.
     """
+    return _reshaped(depth, normals, uncertainty, camera.rays(depth.device), camera)
+
+
+@replayed
+def _reshaped(depth: Tensor, normals: Tensor, uncertainty: Tensor, rays: Tensor, camera: Camera) -> Tensor:
     log_depth = depth.log()
-    facing = -(normals * camera.rays(depth.device)).sum(0).clamp(max=-_LEAST_FACING)
+    facing = -(normals * rays).sum(0).clamp(max=-_LEAST_FACING)
     weights, misfits = [], []
     for axis, (tilt, focal) in enumerate(((normals[1], camera.fy), (normals[0], camera.fx))):
         misfit = (tilt / facing / focal).unfold(axis, 2, 1).mean(-1) - log_depth.diff(dim=axis)

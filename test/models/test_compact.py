@@ -8,6 +8,7 @@ from cdpr_ros import Estimator
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import ModelError
 from cdpr_ros.frame import Mosaic
+from cdpr_ros.geometry.relief import following_normals
 from cdpr_ros.models.compact import CompactModel
 from cdpr_ros.models.compact_checkpoint import BUNDLED, load_network, save_network
 from cdpr_ros.models.runtime import Runtime
@@ -84,3 +85,5 @@ def test_no_step_leaves_the_device_or_waits_for_it():
     model = CompactModel(BUNDLED, Runtime(meta, torch.float16))
     prediction = predict_augmented(model, image, Camera.centred(256, 192, 200), (96, 128), None, "both")
     assert (prediction.normals.device, prediction.normals.dtype) == (meta, torch.float32)
+    maps = prediction.relative_depth, prediction.normals, prediction.uncertainty
+    assert following_normals(*maps, Camera.centred(128, 96, 100)).device == meta
