@@ -31,15 +31,12 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
         if kind in (IMAGE, COMPRESSED_IMAGE) and bag.count(topic)
     }
     encodings = {topic: encoding_name(image) for topic, image in firsts.items()}
-    depths = [topic for topic, name in encodings.items() if name in ("16UC1", "32FC1") and bag.topics[topic] == IMAGE]
+    inputs = {topic: name for topic, name in encodings.items() if not is_own_output(topic)}
+    depths = [topic for topic, name in inputs.items() if name in ("16UC1", "32FC1") and bag.topics[topic] == IMAGE]
     if settings.raw_form == "topics":
         candidates = [topic.removesuffix("/angle_0") for topic in encodings if topic.endswith("/angle_0")]
     else:
-        candidates = [
-            t
-            for t, name in encodings.items()
-            if t not in depths and not is_own_output(t) and _may_be_raw(name, settings)
-        ]
+        candidates = [t for t, name in inputs.items() if t not in depths and _may_be_raw(name, settings)]
         candidates = [topic for topic in candidates if _shows_polarizers(firsts[topic], settings)] or candidates
     image = _absolute(settings.image_topic) or _only(bag, candidates, "image_topic")
     if not image:
@@ -49,7 +46,7 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
 
     depth, disparities = "", [topic for topic, kind in bag.topics.items() if kind == DISPARITY and bag.count(topic)]
     if settings.anchor in ("auto", "depth"):
-        depths = [topic for topic in depths if topic not in images and not is_own_output(topic)] + disparities
+        depths = [topic for topic in depths if topic not in images] + disparities
         calibrated = [topic for topic in depths if info_beside(topic) in bag.topics]  # as ground truth is not
         depth = _absolute(settings.depth_topic) or _only(bag, calibrated or depths, "depth_topic")
     info, depth_info = _absolute(settings.camera_info_topic), _absolute(settings.depth_info_topic)
