@@ -13,6 +13,7 @@ import rclpy
 from ament_index_python import get_package_prefix
 from builtin_interfaces.msg import Time
 from rcl_interfaces.srv import SetParameters
+from rclpy.duration import Duration
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
@@ -114,16 +115,20 @@ class Bench:
         if depth:
             depth.header = header(second - depth_age_s, depth_frame)
             self.inputs["anchor/depth"].publish(depth)
-            self.pause(0.1)  # on the default transport, a large message can overwrite the one before it
+            # On the default transport, the image overwrites a depth frame that a busy node has not yet taken.
+            assert self.inputs["anchor/depth"].wait_for_all_acked(Duration(seconds=30))
         image.header = header(second)
         self.inputs["image_raw"].publish(image)
         return second
 
     def outputs(self, second, expected=()):
         """What was published for a frame. The status is sent last, but topics may overtake each other."""
-        self.wait_until(lambda: self.received[second].keys() >= {"status", *expected})
+        received = self.received[second]
+        self.wait_until(lambda: "status" in received)
+        assert "points" not in expected or received["status"].has_cloud, received["status"].reason
+        self.wait_until(lambda: received.keys() >= set(expected))
         self.pause(0.2)
-        return self.received[second]
+        return received
 
     def start_call(self, kind, service, **fields):
         if service not in self._clients:
