@@ -18,7 +18,7 @@ from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import encode_polarization
 from cdpr_ros.prediction import Prediction
-from cdpr_ros.resampling import Size, resize, scaled, with_longer_side
+from cdpr_ros.resampling import Size, resize, with_area, with_longer_side
 
 # The network learns its error on its training scenes. On new ones from the same renderer it is this much larger.
 _UNSEEN_ERROR_GAIN = 1.2
@@ -38,7 +38,7 @@ class CompactModel:
 
     def input_size(self, frame_size: Size) -> Size:
         if self._resolution < 0:
-            return scaled(frame_size, (self._config.trained_pixels / (frame_size[0] * frame_size[1])) ** 0.5, CELL)
+            return with_area(frame_size, self._config.trained_pixels, CELL)
         return with_longer_side(frame_size, self._resolution or max(frame_size), CELL)
 
     def predict(self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None) -> Prediction:
