@@ -90,6 +90,17 @@ def test_an_obstacle_that_only_the_sensor_sees_is_kept():
     assert worst_mm(anchored, where=SCENE.glass) < 0.1
 
 
+@pytest.mark.parametrize("noise_at_1_m", [0.0003, 0.003])
+def test_a_sensors_noise_is_lowered_and_a_step_of_ten_times_that_stays_sharp(noise_at_1_m):
+    noise_m, truth_m = noise_at_1_m * SCENE.table_m**2, SCENE.table_m.copy()
+    truth_m[:, :30] -= 10 * noise_m[:, :30]
+    sensor_m = np.random.default_rng(0).normal(truth_m, noise_m)
+    depth_m = anchor_to_depth(SCENE.prediction(SCENE.depth_m), tensor(sensor_m), CAMERA).depth_m.numpy()
+    error = (depth_m - truth_m) / noise_m
+    assert error[~SCENE.glass].std() < 0.7
+    assert error[:, 29:31].std() < 1
+
+
 def test_the_floor_beside_the_table_is_not_taken_for_it():
     depth_m = SCENE.depth_m.copy()
     depth_m[:, :40] *= 2.2

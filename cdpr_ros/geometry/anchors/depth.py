@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.geometry.anchors.alignment import Anchored, align, clear_of_glass
@@ -34,9 +35,24 @@ def _joined(
     filled_m = model_m * fill_smoothly(mismatch, trusted.float()).exp().where(~glass, 1)
     # A depth camera sees through glass, so a reading there is still a bound: the surface is not behind it.
     from_sensor = sensor_m.isfinite() & (~glass | (sensor_m < filled_m))
-    depth_m = torch.where(from_sensor, sensor_m, filled_m)
+    depth_m = torch.where(from_sensor, _denoised(sensor_m), filled_m)
 
     near_glass = dilate(transparency, 2)  # the mask tends to miss a rim
     doubt_m = near_glass * (model_error_m + (depth_m - model_m).abs())
     sensor_error_m = _SENSOR_ERROR_AT_1_M * depth_m.square() + doubt_m
     return depth_m, torch.where(from_sensor, sensor_error_m, model_error_m), from_sensor
+
+
+def _denoised(sensor_m: Tensor) -> Tensor:
+    """Each reading, averaged with the opposite neighbours that it lines up with, within this image's own noise.
+
+    In inverse depth a plane is linear, and a stereo camera's noise is the same everywhere.
+    """
+    inverse = 1 / sensor_m
+    around = functional.pad(inverse, (1, 1, 1, 1), value=torch.nan).unfold(0, 3, 1).unfold(1, 3, 1)
+    pairs = ((0, 0), (0, 1), (0, 2), (1, 0))
+    bends = torch.stack([around[..., row, column] + around[..., 2 - row, 2 - column] for row, column in pairs])
+    bends = (bends - 2 * inverse).nan_to_num(torch.inf)
+    is_noise = bends[1].abs() < 6 * _SENSOR_ERROR_AT_1_M
+    lines_up = bends.abs() < 2.5 * bends[1].abs().where(is_noise, 0).sum() / is_noise.sum()
+    return 1 / (inverse + bends.where(lines_up, 0).sum(0) / (1 + 2 * lines_up.sum(0)))
