@@ -33,6 +33,7 @@ class Estimate:
     passed_over: list[str]  # why each anchor before the one in use was refused
     _image: PolarImage
     _prediction: Prediction
+    _generated_normals: Tensor | None  # of a normals_model
     _anchored: Anchored | None
     _refusal: str  # why the anchor or the calibration allows no cloud
     _settings: Settings
@@ -49,10 +50,10 @@ class Estimate:
             return self._refusal
         return "no point passes min_confidence and max_range_m; check the exposure"
 
-    @property
-    def lacking(self) -> str:
-        """What is missing, to go before `reason`."""
-        return "no cloud" if self._anchored else "no depth or cloud"
+    def shortfall(self, *causes: str) -> str:
+        """What is missing and why, for a log; empty if nothing is. `causes` are those that only the caller knows."""
+        lacking = "no cloud" if self._anchored else "no depth or cloud"
+        return f"{lacking}: {'; '.join([*causes, self.reason])}" if self.reason else ""
 
     @property
     def anchor(self) -> AnchorFit | None:
@@ -144,8 +145,8 @@ class Estimate:
     def _normals(self) -> Tensor:
         """From the published depth where that is a reading or the diffusion model's; else the model's own."""
         anchored, predicted = self._anchored, self._prediction
-        if self._settings.normals_model:
-            return predicted.normals
+        if self._generated_normals is not None:
+            return self._generated_normals
         if not (anchored and self.camera) or (anchored.measured is None and not predicted.shift_is_guess):
             return predicted.normals
         normals, valid = smooth_normals(anchored.depth_m, self._edges, self.camera.rays(anchored.depth_m.device))

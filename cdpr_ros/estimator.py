@@ -21,7 +21,7 @@ from cdpr_ros.geometry.rectification import rectification
 from cdpr_ros.geometry.relief import following_normals
 from cdpr_ros.geometry.steadying import Steadier
 from cdpr_ros.geometry.upsampling import guided_upsampling
-from cdpr_ros.models.loading import load_model, resolve_name
+from cdpr_ros.models.loading import load_model, load_normals_model, resolve_name
 from cdpr_ros.models.reflection.remover import ReflectionRemover
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.models.views import predict_augmented
@@ -44,6 +44,7 @@ class Estimator:
         self.runtime = Runtime.choose(self.settings.device, self.settings.precision, self.settings.compile)
         self.model_name = resolve_name(self.settings.model, self.runtime)
         self._model = load_model(self.model_name, self.settings, self.runtime)
+        self._normals_model = load_normals_model(self.settings, self.runtime) if self.settings.normals_model else None
         removes = self.settings.dereflect != "none"
         self._remover = ReflectionRemover(self.settings.dereflect_model, self.runtime) if removes else None
 
@@ -70,11 +71,12 @@ class Estimator:
         settings, watch = self.settings, _Stopwatch(self.runtime.device)
         output_size = _output_size(frame.picture.size, settings.output_size)
         model_size = self.input_size(frame.picture.size)
-        if math.prod(model_size) > _MAX_MODEL_PIXELS:
+        normals_size = self._normals_model.input_size(frame.picture.size) if self._normals_model else model_size
+        if max(math.prod(model_size), math.prod(normals_size)) > _MAX_MODEL_PIXELS:
             raise InputError("the frame is too large for the model at its own size; set resolution to 2048 or less")
 
         marker_side = max(frame.picture.size) // 2 if settings.marker_size_m else 0  # its corners need the detail
-        least_size = with_longer_side(frame.picture.size, max(*output_size, *model_size, marker_side))
+        least_size = with_longer_side(frame.picture.size, max(*output_size, *model_size, *normals_size, marker_side))
         detailed, camera, seen = self._rectified_image(frame, least_size, settings)
         image, camera = detailed.resized(output_size), camera.resized(*output_size)
         watch.lap("polarization")
@@ -90,6 +92,7 @@ class Estimator:
         if not (prediction.relative_depth.sum() + prediction.uncertainty.sum()).isfinite():
             raise ModelError(f"model {self} gave NaN; if that is not float32, set precision to float32")
         prediction = replace(prediction, uncertainty=prediction.uncertainty + blindness_uncertainty(image.blind()))
+        normals = self._normals_model.predict(detailed, output_size) if self._normals_model else None
         watch.lap("model")
 
         anchored, refusal = None, "" if frame.camera else NO_CALIBRATION
@@ -106,15 +109,14 @@ class Estimator:
 
         passed_over = anchors.refusals if anchored else []
         calibrated = camera if frame.camera else None
-        return Estimate(calibrated, watch.laps_ms, passed_over, image, prediction, anchored, refusal, settings)
+        return Estimate(calibrated, watch.laps_ms, passed_over, image, prediction, normals, anchored, refusal, settings)
 
     def _predict(self, image: PolarImage, camera: Camera, size: Size, tilt: Tensor | None, augment: str) -> Prediction:
         if self.settings.dereflect == "depth" and image.transmission is not None:
             image = PolarImage(image.transmission, None)  # the pane's polarization would pass for the surfaces'
         augment = self._model.best_augment if augment == "auto" else augment
         seen = predict_augmented(self._model, image, camera, size, tilt, augment)
-        # The uncertainty weighs a model's own normals, and those fix slopes only once the shift is known.
-        if self.settings.normals_model or seen.shift != 0 or seen.shift_is_guess:
+        if seen.shift != 0 or seen.shift_is_guess:  # normals fix the slopes only once the shift is known
             return seen
         depth = following_normals(seen.relative_depth, seen.normals, seen.uncertainty, camera.resized(*size))
         return replace(seen, relative_depth=depth)

@@ -66,5 +66,5 @@ def _facts(estimate: Estimate) -> list[str]:
     if fit := estimate.anchor:
         facts.append(f"{fit.kind} anchor, residual {1e3 * fit.residual_m:.1f} mm, {fit.inlier_share:.0%} inliers")
     if estimate.reason:
-        facts.append(f"{estimate.lacking}: {estimate.reason}")
+        facts.append(estimate.shortfall())
     return facts + estimate.passed_over

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import redirect_stderr
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 
 from transformers import Dinov2Model
@@ -28,7 +30,11 @@ class CompactConfig:
 
 
 def load_dinov2(config: CompactConfig) -> Dinov2Model:
-    return load_from_hub(config.backbone, Dinov2Model.from_pretrained, config.backbone_revision)
+    def load(folder: Path) -> Dinov2Model:
+        with redirect_stderr(StringIO()):  # its progress bar, for milliseconds of work, would litter the node's log
+            return Dinov2Model.from_pretrained(folder)
+
+    return load_from_hub(config.backbone, load, config.backbone_revision)
 
 
 def build_network(config: CompactConfig) -> CompactNetwork:

@@ -16,6 +16,7 @@ from cdpr_ros.settings import Settings
 # Importing diffusers takes seconds, which users of the compact model should not pay.
 if TYPE_CHECKING:
     from cdpr_ros.models.diffusion import DiffusionSampler
+    from cdpr_ros.models.normals import NormalsModel
 
 BUILT_IN: dict[str, str | Path] = {
     "compact": BUNDLED,
@@ -31,13 +32,14 @@ def resolve_name(name: str, runtime: Runtime) -> str:
 
 
 def load_model(name: str, settings: Settings, runtime: Runtime) -> Model:
-    model = load_named(name, lambda folder: _load_depth_model(folder, settings, runtime), BUILT_IN)
-    if not settings.normals_model:
-        return model
-    from cdpr_ros.models.normals import WithGeneratedNormals
+    return load_named(name, lambda folder: _load_depth_model(folder, settings, runtime), BUILT_IN)
+
+
+def load_normals_model(settings: Settings, runtime: Runtime) -> NormalsModel:
+    from cdpr_ros.models.normals import NormalsModel
 
     sampler = load_named(settings.normals_model, lambda folder: _load_sampler(folder, "normals", settings, runtime))
-    return WithGeneratedNormals(model, sampler, settings.ensemble)
+    return NormalsModel(sampler, settings.ensemble)
 
 
 def _load_depth_model(folder: Path, settings: Settings, runtime: Runtime) -> Model:

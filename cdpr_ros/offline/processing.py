@@ -69,5 +69,5 @@ def _process(
     tally.processed += 1
     tally.clouds += not estimate.reason
     remarks = [f"read as {estimate.sensor}"] if estimate.sensor else []
-    lack = [f"{estimate.lacking}: {estimate.reason}"] if estimate.reason else []
+    lack = [estimate.shortfall()] if estimate.reason else []
     return [*remarks, *recorded.faults, *estimate.passed_over, *lack]

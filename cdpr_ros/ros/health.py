@@ -52,7 +52,7 @@ class Health:
         fit, self._faults = estimate.anchor, faults
         self._say("sensor", "info", f"reading frames as {estimate.sensor or 'four colour images'}")
         if reason:
-            self._say("metres", "warning", f"{estimate.lacking}: {reason}")
+            self._say("metres", "warning", estimate.shortfall(*faults))
         elif fit:
             text = "; ".join([f"publishing metres from the {fit.kind} anchor", *faults])
             self._say("metres", "warning" if faults else "info", text)

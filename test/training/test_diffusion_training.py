@@ -70,11 +70,11 @@ def test_a_normals_checkpoint_supplies_the_normals_and_never_depth(walls, stand_
     flags = ["--target", "normals", "--steps", 1, "--validate", walls[1], *TINY]
     assert cdpr("train", "diffusion", walls[0], "--start", stand_in, "--out", tmp_path, *flags) == 0
     assert json.loads((tmp_path / "losses.jsonl").read_text())["validation_normals_deg"] > 0
-    estimate = Estimator(model="compact", normals_model=tmp_path, augment="mirror").estimate(demo.frame)
+    estimate = Estimator(model="compact", normals_model=tmp_path).estimate(demo.frame)
     usual = compact.estimate(demo.frame)
     assert np.allclose(np.linalg.norm(estimate.normals, axis=-1), 1, atol=1e-3)
     assert np.abs(estimate.normals - usual.normals).mean() > 0.1
-    assert np.corrcoef(estimate.relative_depth.ravel(), usual.relative_depth.ravel())[0, 1] > 0.99
+    assert np.allclose(estimate.relative_depth, usual.relative_depth)
     with pytest.raises(ModelError, match="gives normals"):
         Estimator(model=tmp_path)
 
