@@ -222,6 +222,12 @@ def test_a_subscriber_that_has_frozen_does_not_stall_the_node(bench, raw, depth)
             slow.kill()
 
 
+def test_a_counter_for_a_frame_id_is_warned_of_once(bench, raw):
+    for number in "123":
+        bench.outputs(bench.send(raw, frame_id=number))
+    assert bench.log.count("set frame_id") == 1
+
+
 def test_a_camera_with_its_own_clock_and_a_counter_for_a_frame_id_gets_a_usable_header(bench, raw):
     with bench.settings(stamp=("arrival", "message"), frame_id=("lens", "")):
         bench.received.clear()

@@ -110,14 +110,14 @@ class Bench:
         self.wait_until(lambda: all(self.peer.count_publishers(listener.topic_name) for listener in self._listeners))
         self.pause(0.5)
 
-    def send(self, image, depth=None, depth_frame="camera", depth_age_s=0, second=None):
+    def send(self, image, depth=None, depth_frame="camera", depth_age_s=0, second=None, frame_id="camera"):
         second = second or next(self._seconds)
         if depth:
             depth.header = header(second - depth_age_s, depth_frame)
             self.inputs["anchor/depth"].publish(depth)
             # On the default transport, the image overwrites a depth frame that a busy node has not yet taken.
             assert self.inputs["anchor/depth"].wait_for_all_acked(Duration(seconds=30))
-        image.header = header(second)
+        image.header = header(second, frame_id)
         self.inputs["image_raw"].publish(image)
         return second
 
