@@ -76,10 +76,18 @@ def nodes(context: LaunchContext) -> list[Node]:
         )
     ]
     if given["bag"]:
-        bag = str(SHARE / "demo" / "glassware") if given["bag"] == "demo" else given["bag"]
+        is_demo = given["bag"] == "demo"
+        bag = str(SHARE / "demo" / "glassware") if is_demo else given["bag"]
         parameters = [{"bag": parameter(bag, ""), "loop": is_true(given["loop"]), "clock": needs_clock}]
         started.append(
-            Node(package="cdpr_ros", executable="play_bag", namespace=namespace, parameters=parameters, output="screen")
+            Node(
+                package="cdpr_ros",
+                executable="play_bag",
+                namespace=namespace,
+                parameters=parameters,
+                remappings=[(f"/{name}", topic) for name, topic in remappings if is_demo],  # also into a namespace
+                output="screen",
+            )
         )
     if is_true(given["rviz"]):
         arguments = ["-d", str(SHARE / "config" / "depth.rviz"), "-f", given["fixed_frame"]]
