@@ -11,13 +11,14 @@ from cdpr_ros import Estimator
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # as Humble always does
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 60)
 
 
 @pytest.fixture(scope="session")
 def data():
     """Real frames and validation scenes that are too large, or not ours, to ship."""
-    if "CDPR_TEST_DATA" not in os.environ:
+    if not os.environ.get("CDPR_TEST_DATA"):
         pytest.skip("CDPR_TEST_DATA is not set")
     return Path(os.environ["CDPR_TEST_DATA"])
 

@@ -29,7 +29,9 @@ def build_on_installed_ros() -> None:
     """ROS's binaries need the NumPy and OpenCV they were built with, and a robot's torch is often its own build."""
     if Path(sys.prefix) != VENV:
         inherited = [site.getusersitepackages(), *site.getsitepackages()]
-        (PACKAGES / "inherited.pth").write_text("".join(f"import site; site.addsitedir({p!r})\n" for p in inherited))
+        # With site's own known_paths, pip can still keep Humble's old setuptools out of its isolated build.
+        lines = (f"import site; site.addsitedir({folder!r}, locals().get('known_paths'))\n" for folder in inherited)
+        (PACKAGES / "inherited.pth").write_text("".join(lines))
     names = [name for name in ("numpy", "torch", "torchvision") if any(metadata.distributions(name=name))]
     pins = {name: f"=={metadata.version(name)}" for name in names} | {"setuptools": "<80"}  # 80 breaks colcon
     if re.match(r"==1\.2[0-3]\.", pins.get("numpy", "")):  # Humble's is too old, but any 1.x suits its binaries
@@ -45,6 +47,7 @@ def build_on_installed_ros() -> None:
         wanted = [requirement for requirement in wanted if not requirement.startswith("opencv")]
     if not util.find_spec("colcon_core"):
         wanted.append("colcon-common-extensions")
+    wanted.append("packaging>=24.2")  # torch brings a setuptools that fails on Humble's
     pip_install("--no-warn-conflicts", "--constraint", kept, *wanted)
 
 
