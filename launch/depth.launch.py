@@ -15,6 +15,7 @@ from cdpr_ros.settings import NodeSettings
 
 SHARE = get_package_share_path("cdpr_ros")
 PRESETS = {path.stem: path for path in sorted((SHARE / "config" / "cameras").glob("*.yaml"))}
+INCLUDED = "cdpr_ros_included"  # an include has no scope, so a second camera would inherit the first one's anchor
 
 ARGUMENTS = {
     "camera": ("", f"A driver's preset: {', '.join(PRESETS)}. It overrides params_file."),
@@ -45,6 +46,9 @@ def generate_launch_description() -> LaunchDescription:
 
 def nodes(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
+    if INCLUDED in given:
+        raise RuntimeError("put each include of depth.launch.py in a GroupAction, or it gets the other's arguments")
+    given[INCLUDED] = "true"
     namespace = given["namespace"]
     params_file = Path(given["params_file"]).expanduser()
     if not params_file.is_file():  # launch would only warn, and run on the defaults
@@ -72,7 +76,7 @@ def nodes(context: LaunchContext) -> list[Node]:
             parameters=[params_file, preset, overrides],
             remappings=remappings,
             output="screen",
-            on_exit=Shutdown(),  # or the bag would wait for it for ever
+            on_exit=Shutdown() if given["bag"] else None,  # or the bag would wait for it for ever
         )
     ]
     if given["bag"]:

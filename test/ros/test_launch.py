@@ -39,3 +39,16 @@ def test_the_demo_bag_gives_a_cloud_with_the_given_settings():
 def test_a_wrong_argument_ends_the_launch_with_the_cause(argument, cause):
     result = subprocess.run([*LAUNCH, argument], capture_output=True, text=True, timeout=120, check=False)
     assert cause in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("group", ["<group>{}</group>", "{}"])
+def test_a_second_camera_does_not_inherit_the_first_ones_arguments(tmp_path, group):
+    include = '<include file="$(find-pkg-share cdpr_ros)/launch/depth.launch.py"><arg name="{}" value="{}"/></include>'
+    cameras = [group.format(include.format(*argument)) for argument in (("anchor", "table"), ("model", "/no/model"))]
+    (tmp_path / "two.launch.xml").write_text(f"<launch>{''.join(cameras)}</launch>")
+    command = ["ros2", "launch", tmp_path / "two.launch.xml"]
+    log = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=120).stdout
+    if group == "{}":
+        assert "GroupAction" in log
+    else:
+        assert (log.count("one of auto"), log.count("'/no/model'")) == (1, 1)
