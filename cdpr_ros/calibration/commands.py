@@ -88,12 +88,12 @@ def depth(
     return f'the pairs agree within {1e3 * disagreement_m:.1f} mm\ndepth_pose:="{_text(numbers)}"'
 
 
-def table(path: Path, camera_info: Path, square_m: float, form: RawFormat) -> str:
+def table(path: Path, camera_info: Path, square_m: float, thickness_m: float, form: RawFormat) -> str:
     [frame] = _frames([path], form, read_camera(camera_info))
     if not (sighting := find_board(_grey(frame), square_m)):
         raise InputError(f"the board is not in view in {path}")
     assert frame.camera
-    return f'table_plane:="{_text(table_plane(sighting, frame.camera).tolist())}"'
+    return f'table_plane:="{_text(table_plane(sighting, frame.camera, thickness_m).tolist())}"'
 
 
 def _frames(paths: Sequence[Path], form: RawFormat, camera: Camera | None = None) -> Iterator[Frame]:

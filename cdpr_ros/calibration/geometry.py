@@ -58,10 +58,10 @@ def calibrate_depth_pose(
     return pose, disagreement_m
 
 
-def table_plane(sighting: Sighting, camera: Camera) -> np.ndarray:
-    """Of a board that lies on the table."""
+def table_plane(sighting: Sighting, camera: Camera, thickness_m: float) -> np.ndarray:
+    """Of the table that the board lies on."""
     plane = np.linalg.inv(_pose(sighting, camera))[2]
-    return plane * np.sign(plane[3])
+    return plane * np.sign(plane[3]) + [0, 0, 0, thickness_m]
 
 
 def _placed(points_m: np.ndarray, sighting: Sighting, camera: Camera) -> np.ndarray:

@@ -37,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for step in (depth, table):
         step.add_argument("--camera-info", required=True, type=Path, metavar="YAML", help="From the lens step.")
         step.add_argument("--square-m", required=True, type=float, metavar="N", help="A printed square's side.")
+    table.add_argument("--thickness-m", required=True, type=float, metavar="N", help="Of the print and its backing.")
     for step, kind in ((board, "PNG"), (sensor, "NPZ"), (lens, "YAML")):
         step.add_argument("--out", required=True, type=Path, metavar=kind, help="The new file.")
     for step in (sensor, lens, depth, table):
@@ -48,6 +49,8 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"{arguments.out} exists already, and is not overwritten")
     if "square_m" in arguments and not 0.002 <= arguments.square_m <= 0.5:
         raise SettingError(f"--square-m is in metres, from 0.002 to 0.5, not {arguments.square_m}")
+    if "thickness_m" in arguments and not 0 <= arguments.thickness_m <= 0.05:
+        raise SettingError(f"--thickness-m is in metres, from 0 to 0.05, not {arguments.thickness_m}")
     print(_run_step(arguments))
     return 0
 
@@ -66,4 +69,4 @@ def _run_step(given: Namespace) -> str:
         return commands.depth(
             given.frames, given.camera_info, given.depth_images, given.depth_info, given.square_m, form
         )
-    return commands.table(given.frames[0], given.camera_info, given.square_m, form)
+    return commands.table(given.frames[0], given.camera_info, given.square_m, given.thickness_m, form)

@@ -114,8 +114,9 @@ def test_the_depth_cameras_pose_is_recovered_and_pairs_out_of_order_are_refused(
 
 def test_the_tables_plane_is_recovered(rig, capsys):
     folder, views, _ = rig
-    assert calibrate("table", folder / "raw1.png", "--camera-info", folder / "lens.yaml", "--square-m", SQUARE_M) == 0
-    assert printed_numbers(capsys) == pytest.approx(views[1].table_plane, abs=0.003)
+    board = "--square-m", SQUARE_M, "--thickness-m", 0.01
+    assert calibrate("table", folder / "raw1.png", "--camera-info", folder / "lens.yaml", *board) == 0
+    assert printed_numbers(capsys) == pytest.approx(np.add(views[1].table_plane, [0, 0, 0, 0.01]), abs=0.003)
 
 
 def test_one_tilt_does_not_make_a_lens_calibration(rig, capsys):
