@@ -48,8 +48,8 @@ def mosaic_of(stokes: Tensor, pattern: Pattern) -> Tensor:
     """The light (H, W) that each of a sensor's pixels gets of (3 Stokes, 1 or 3 colours, H, W)."""
     light, period = torch.empty_like(stokes[0, 0]), pattern.period
     for row, column in np.ndindex(period, period):
-        colour = "rgb".index(pattern.bayer[row // 2 * 2 + column // 2]) if pattern.bayer else 0
-        twice = math.radians(2 * pattern.angles_deg[row % 2 * 2 + column % 2])
+        angle_deg, letter = pattern.filters(np.array(row), np.array(column))
+        twice, colour = math.radians(2 * angle_deg), "rgb".index(str(letter)) if pattern.bayer else 0
         s0, s1, s2 = stokes[:, colour, row::period, column::period]
         light[row::period, column::period] = s0 + s1 * math.cos(twice) + s2 * math.sin(twice)
     return light

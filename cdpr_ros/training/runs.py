@@ -44,6 +44,7 @@ _REPORTED = {
 def train_model(recipe: TrainRecipe, data: TrainingData, out: Path) -> None:
     if data.held_out and not recipe.can_validate:
         raise SettingError("what this recipe trains does not run on its own, so leave out --validate")
+    out = out.resolve()  # or a folder named compact would be validated as the bundled model
     if isinstance(recipe, DereflectRecipe):
         _train_remover(recipe, data, out)
         return

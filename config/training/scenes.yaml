@@ -5,5 +5,5 @@ seed: 1
 width: 416
 height: 320
 samples: 16
-textures: assets/textures
-lighting: assets/hdri
+# textures: my_textures
+# lighting: my_panoramas

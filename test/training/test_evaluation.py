@@ -1,9 +1,13 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from cdpr_ros.cli.main import main
+from cdpr_ros.geometry.rectification import rectification
+from cdpr_ros.training.data.truth import Truth
 from cdpr_ros.training.evaluation.metrics import (
     angle_figures,
     confidence_figures,
@@ -11,6 +15,7 @@ from cdpr_ros.training.evaluation.metrics import (
     disparity_figures,
     fitted,
 )
+from support.analytic import CAMERA
 
 
 def test_depth_figures_match_a_sum_by_hand():
@@ -49,6 +54,15 @@ def test_the_fit_forgives_scale_and_shift_but_not_an_inverted_depth():
     truth_m = np.array([0.5, 0.7, 0.0, 1.1])
     assert fitted(3 * truth_m - 1, truth_m) == pytest.approx(truth_m)
     assert np.isnan(fitted(-truth_m, truth_m)).all()
+
+
+def test_the_truth_of_a_distorting_lens_is_brought_into_the_estimates_view():
+    lens = replace(CAMERA, distortion=(-0.2, 0.0, 0.0, 0.0, 0.0))
+    ideal = rectification(lens, torch.device("cpu")).camera
+    as_recorded_m, expected_m = (0.6 / (1 + camera.rays()[1].numpy()) for camera in (lens, ideal))  # a sloping plane
+    depth_m = Truth(as_recorded_m).rectified(lens).depth_m
+    assert (depth_m > 0).mean() > 0.85
+    assert np.abs(depth_m / expected_m - 1)[depth_m > 0].max() < 0.01
 
 
 def scores(folder, out, *flags):

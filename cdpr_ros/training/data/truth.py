@@ -8,9 +8,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import InputError
+from cdpr_ros.geometry.rectification import rectification
 from cdpr_ros.io.calibration import write_camera
 from cdpr_ros.io.frames import read_depth_m
 from cdpr_ros.io.images import read_image, write_png
@@ -28,6 +30,17 @@ class Truth:
     def __post_init__(self) -> None:
         if not self.depth_m.any():
             raise InputError("its true depth is zero or out of range everywhere")
+
+    def rectified(self, camera: Camera | None) -> Truth:
+        """In the view of an estimate, whose lens distortion is gone."""
+        if not (camera and camera.distortion):
+            return self
+        height, width = self.depth_m.shape
+        lens = rectification(camera.resized(height, width), torch.device("cpu"))
+        place = ((lens.grid.numpy() + 1) / 2 * [width, height]).astype(int).clip(0, [width - 1, height - 1])
+        source = place[..., 1], place[..., 0]
+        glass, normals = (None if maps is None else maps[source] for maps in (self.glass, self.normals))
+        return Truth(self.depth_m[source] * lens.seen.numpy(), glass, normals)
 
 
 def read_truth(folder: Path) -> Truth:

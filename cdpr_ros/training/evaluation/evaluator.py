@@ -31,7 +31,7 @@ def evaluate(
     for number, example in enumerate(tqdm(examples, unit="frame", disable=None, leave=False)):
         try:
             frame, truth = example.read()
-            estimate = estimator.estimate(change(frame))
+            estimate, truth = estimator.estimate(change(frame)), truth.rectified(frame.camera)
         except InputError as error:
             tqdm.write(f"{example.path}: {error}", sys.stderr)
             continue
