@@ -86,6 +86,8 @@ class Developed:
     dolp: np.ndarray | None = None  # (h, w) float32
 
     def __post_init__(self) -> None:
+        if self.rgb.shape[2:] != (3,) or self.rgb.dtype.kind != "f" or self.rgb.max() > 1:
+            raise InputError("a developed picture is (H, W, 3) floats from 0 to 1")
         check_size(*self.size)
 
     @property

@@ -84,6 +84,8 @@ def read_developed(rgb_file: Path, *aolp_and_dolp: Path) -> Developed:
 
 def _read_fractions(path: Path) -> np.ndarray:
     image = read_image(path)
+    if image.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{path} must have 8- or 16-bit unsigned pixels, not {image.dtype}")
     return image.astype(np.float32) / np.iinfo(image.dtype).max
 
 

@@ -37,7 +37,8 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
         candidates = [topic.removesuffix("/angle_0") for topic in encodings if topic.endswith("/angle_0")]
     else:
         candidates = [t for t, name in inputs.items() if t not in depths and _may_be_raw(name, settings)]
-        candidates = [topic for topic in candidates if _shows_polarizers(firsts[topic], settings)] or candidates
+        showing = [topic for topic in candidates or depths if _shows_polarizers(firsts[topic], settings)]
+        candidates = showing or candidates  # a driver may label its mosaic 16UC1, as depth is
     image = _absolute(settings.image_topic) or _only(bag, candidates, "image_topic")
     if not image:
         found = ", ".join(f"{topic} ('{name}')" for topic, name in encodings.items()) or "no images"

@@ -136,10 +136,13 @@ def _on_device(correction: Correction, device: torch.device) -> tuple[Tensor, Te
 
 
 def _from_developed(picture: Developed, device: torch.device) -> PolarImage:
-    rgb = torch.tensor(picture.rgb, device=device).permute(2, 0, 1)
+    def tensor(values: np.ndarray) -> Tensor:
+        return torch.tensor(np.ascontiguousarray(values, np.float32), device=device)
+
+    rgb = tensor(picture.rgb).permute(2, 0, 1)
     if picture.aolp_rad is None or picture.dolp is None:
         return PolarImage(rgb, None)
     size = picture.aolp_rad.shape
-    aolp_rad, dolp = torch.tensor(picture.aolp_rad, device=device), torch.tensor(picture.dolp, device=device)
+    aolp_rad, dolp = tensor(picture.aolp_rad), tensor(picture.dolp)
     stokes = stokes_from_angles(resize(to_linear(rgb).mean(0), size), aolp_rad, resize_nearest(dolp, size))
     return PolarImage(rgb, resize(stokes, picture.size))

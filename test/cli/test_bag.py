@@ -56,6 +56,13 @@ def test_every_frame_is_processed_and_nothing_is_overwritten(tmp_path, capsys, s
     assert len(read_bag(source)["/image_raw"]) == 20
 
 
+def test_a_mosaic_that_is_labelled_like_depth_is_found_beside_a_depth_camera(demo, tmp_path):
+    images = {"/camera/image": demo.raw.astype(np.uint16) * 257, "/depth/image": demo.sensor_mm}
+    records = [(topic, 1, stamped(message(pixels, "16UC1"), 1)) for topic, pixels in images.items()]
+    assert bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--model", "compact") == 0
+    assert demo.glass_error_mm(pixels_of(read_bag(tmp_path / "out")["/cdpr/depth"][0])) < 40
+
+
 def test_a_lucid_recording_pairs_with_a_depth_camera_through_tf_under_its_preset(demo, tmp_path, capsys):
     upside_down, depth_camera = demo.sensor_mm[::-1, ::-1], demo.camera.resized(*demo.sensor_mm.shape)
     records = [

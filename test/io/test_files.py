@@ -1,11 +1,14 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from cdpr_ros import read_frame
 from cdpr_ros.camera import Camera
 from cdpr_ros.errors import InputError
+from cdpr_ros.frame import Developed
 from cdpr_ros.io.calibration import read_camera, write_camera
+from cdpr_ros.io.frames import read_developed
 from support.analytic import CELL_A
 
 RAW = np.tile(CELL_A, (8, 8))
@@ -29,6 +32,20 @@ def test_files_saved_on_windows_read_the_same(folder, demo):
 def test_a_mosaic_survives_other_lossless_forms(tmp_path, name):
     cv2.imwrite(str(tmp_path / name), RAW if name.startswith("grey") else np.dstack([RAW] * 3))
     assert np.array_equal(read_frame(tmp_path / name).picture.pixels, RAW)
+
+
+@pytest.mark.parametrize("name", ["angles.tiff", "angles.png"])
+def test_the_fourth_of_four_angles_is_not_taken_for_alpha(tmp_path, name):
+    Image.fromarray(np.full((8, 8, 4), (130, 140, 70, 60), np.uint8)).save(tmp_path / name)
+    assert np.array_equal(read_frame(tmp_path / name).picture.pixels, np.tile([[70, 140], [60, 130]], (8, 8)))
+
+
+def test_a_picture_that_is_not_scaled_as_expected_is_refused(tmp_path):
+    np.save(tmp_path / "rgb.npy", np.ones((8, 8, 3), np.float32))
+    with pytest.raises(InputError, match="8- or 16-bit"):
+        read_developed(tmp_path / "rgb.npy")
+    with pytest.raises(InputError, match="from 0 to 1"):
+        Developed(np.full((8, 8, 3), 200.0))
 
 
 @pytest.mark.parametrize(
