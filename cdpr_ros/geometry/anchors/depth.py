@@ -52,7 +52,8 @@ def _denoised(sensor_m: Tensor) -> Tensor:
     around = functional.pad(inverse, (1, 1, 1, 1), value=torch.nan).unfold(0, 3, 1).unfold(1, 3, 1)
     pairs = ((0, 0), (0, 1), (0, 2), (1, 0))
     bends = torch.stack([around[..., row, column] + around[..., 2 - row, 2 - column] for row, column in pairs])
-    bends = (bends - 2 * inverse).nan_to_num(torch.inf)
+    bends = (bends - 2 * inverse).nan_to_num(1e3)
     is_noise = bends[1].abs() < 6 * _SENSOR_ERROR_AT_1_M
-    lines_up = bends.abs() < 2.5 * bends[1].abs().where(is_noise, 0).sum() / is_noise.sum()
-    return 1 / (inverse + bends.where(lines_up, 0).sum(0) / (1 + 2 * lines_up.sum(0)))
+    noise = (bends[1].abs() * is_noise).sum() / (is_noise.sum() + 1) + 1e-9
+    weights = (1 - (bends / (3.5 * noise)).square()).clamp(min=0)
+    return 1 / (inverse + (weights * bends).sum(0) / (1 + 2 * weights.sum(0)))
