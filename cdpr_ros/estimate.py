@@ -173,4 +173,6 @@ def _bytes(rgb: Tensor) -> Tensor:
 
 
 def _array(maps: Tensor) -> np.ndarray:
-    return to_numpy(maps.permute(1, 2, 0) if maps.ndim == 3 else maps)
+    array = to_numpy(maps.permute(1, 2, 0) if maps.ndim == 3 else maps)
+    array.flags.writeable = False  # on a CPU it shares its memory with what later maps are built from
+    return array

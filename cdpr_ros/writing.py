@@ -1,8 +1,9 @@
-"""Writes files so that a reader never finds half of one."""
+"""Names results, and writes files so that a reader never finds half of one."""
 
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,3 +21,8 @@ def atomically(path: Path) -> Iterator[Path]:
 def write_json(path: Path, fields: dict[str, Any]) -> None:
     with atomically(path) as file:
         file.write_text(json.dumps(fields, indent=2) + "\n")
+
+
+def output_name(source: Path) -> str:
+    """A file's stem, or a folder's name, also of `.`. A link keeps its own."""
+    return Path(os.path.abspath(source)).name if source.is_dir() else source.stem

@@ -5,17 +5,18 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "cdpr_ros"
 
-# Each may import only from its own row and the rows above.
+# Each may import only from the rows above.
 LAYERS = [
-    {"errors", "resampling", "pairing", "gpu", "memory", "writing", "__version__"},
+    {"errors", "resampling", "pairing", "gpu", "memory", "writing", "__version__", "msg", "srv"},
     {"options", "prediction"},
     {"settings", "camera"},
     {"frame"},
-    {"polarization", "geometry"},
+    {"polarization"},
+    {"geometry"},
     {"models", "estimate"},
     {"estimator", "io"},
     {"stream"},
-    {"ros", "msg", "srv", "training", "offline", "calibration"},
+    {"ros", "training", "offline", "calibration"},
     {"cli", "__init__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
@@ -32,14 +33,13 @@ def imports():
 
 
 def test_imports_point_one_way():
-    upward = [(part, name) for part, name in imports() if name[0] == "cdpr_ros" and RANK[name[1]] > RANK[part]]
-    assert not upward
+    across = [(part, name[1]) for part, name in imports() if name[0] == "cdpr_ros" and name[1] != part]
+    assert not [(part, other) for part, other in across if RANK[other] >= RANK[part]]
 
 
 def test_only_the_ros_folder_imports_ros():
-    assert {
-        part for part, name in imports() if name[0].startswith(("rcl", "ament", "tf2")) or name[0].endswith("_msgs")
-    } == {"ros"}
+    ros = ("rcl", "ament", "tf2", "message_filters", "cv_bridge")
+    assert {part for part, name in imports() if name[0].startswith(ros) or name[0].endswith("_msgs")} == {"ros"}
 
 
 def test_help_does_not_wait_for_torch():

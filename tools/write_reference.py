@@ -14,14 +14,14 @@ PAGE_HEAD = """\
 
 A setting is a ROS parameter and a launch argument (`anchor:=plane`), and a flag of the commands that its table
 names (`--output-size full`). Live settings can be changed with `ros2 param set` while the node runs; the others
-only while it is unconfigured.
+only while it is unconfigured. `cdpr check`, `dereflect` and `fetch` take a few more, which their `--help` lists.
 """
 GROUPS = {
-    "Raw format: the node, `cdpr infer`, `bag`, `check`, `calibrate`, and `read_frame`": RawFormat,
+    "Raw format: the node, `cdpr infer`, `bag`, `check`, `calibrate`, `dereflect`, and `read_frame`": RawFormat,
     "Estimation: the node, `cdpr infer`, `bag`, `eval`, and `Estimator`": Settings,
-    "Messages: the node, `cdpr bag` and `check`": StreamSettings,
+    "Messages: the node and `cdpr bag`": StreamSettings,
     "The node only": NodeSettings,
-    "`cdpr bag` and `check` only": BagSettings,
+    "`cdpr bag` only": BagSettings,
 }
 
 

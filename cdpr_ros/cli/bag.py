@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
@@ -16,6 +15,7 @@ from threading import Event
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.errors import InputError, SettingError
 from cdpr_ros.settings import BagSettings, Settings
+from cdpr_ros.writing import output_name
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -68,7 +68,7 @@ def _jobs(inputs: list[Path], out: Path) -> list[tuple[Path, Path]]:
         return [(inputs[0], out)]
     if out.is_file() or (out / "metadata.yaml").exists():
         raise InputError(f"{out} is a bag or a file; end the command with a folder for the results")
-    names = [Path(os.path.abspath(path)).name if path.is_dir() else path.stem for path in inputs]
+    names = [output_name(path) for path in inputs]
     if len(set(names)) < len(names):
         raise InputError(f"two bags are named {max(names, key=names.count)}; give each its own OUT")
     return [(path, out / name) for path, name in zip(inputs, names, strict=True)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.errors import CdprError, InputError, describe
 from cdpr_ros.settings import FileSettings, RawFormat, Settings
+from cdpr_ros.writing import output_name
 
 if TYPE_CHECKING:
     from cdpr_ros.estimate import Estimate
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
     failed = False
     owners: dict[Path, Path] = {}
     for path in tqdm(arguments.inputs, unit="frame", disable=None, leave=False):
-        folder = arguments.out / (Path(os.path.abspath(path)).name if path.is_dir() else path.stem)
+        folder = arguments.out / output_name(path)
         try:
             if owners.setdefault(folder, path) != path:
                 raise InputError(f"{folder} already holds the results of {owners[folder]}; give it another --out")
