@@ -55,6 +55,7 @@ def train(
     accelerator = Accelerator(
         cpu=runtime.device.type == "cpu",
         mixed_precision="no" if runtime.dtype == torch.float32 else "bf16",
+        dynamo_backend="no",  # compiled on a CPU, the compact network's deeper layers get no gradient
         kwargs_handlers=[InitProcessGroupKwargs(timeout=timedelta(hours=6))],  # the others wait while one validates
     )
     torch.backends.cudnn.benchmark = True
