@@ -29,7 +29,3 @@ def scaled(size: Size, factor: float, multiple: int = 1) -> Size:
 
 def with_longer_side(size: Size, side: int, multiple: int = 1) -> Size:
     return scaled(size, side / max(size), multiple)
-
-
-def with_area(size: Size, pixels: int, multiple: int = 1) -> Size:
-    return scaled(size, (pixels / (size[0] * size[1])) ** 0.5, multiple)

@@ -107,7 +107,7 @@ class Settings(Options):
     )
     resolution: int = option(
         -1,
-        "The model's longer side in pixels. 0 is the input's own, -1 what the model was trained at.",
+        "The model's longer side in pixels. 0 is the input's own, -1 the size that suits the model.",
         limits=(-1, 2048),
     )
     steps: int = option(0, "Denoising steps of a diffusion model. 0 is the checkpoint's own: 4 or 50.", limits=(0, 999))

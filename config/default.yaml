@@ -61,7 +61,7 @@
     # float32. Allowed: auto, float32, float16, bfloat16.
     precision: "auto"
 
-    # The model's longer side in pixels. 0 is the input's own, -1 what the model was trained at. Allowed: -1
+    # The model's longer side in pixels. 0 is the input's own, -1 the size that suits the model. Allowed: -1
     # to 2048.
     resolution: -1
 

@@ -43,6 +43,11 @@ def test_normals_on_glass_agree_with_the_published_depth(estimate, demo):
     assert np.median((of_depth * estimate.normals).sum(-1)[demo.glass]) > np.cos(np.radians(13))
 
 
+def test_glass_keeps_its_distance_at_another_resolution(demo):
+    small, large = (Estimator(model="compact", resolution=side).estimate(demo.frame).depth for side in (304, 432))
+    assert abs(np.median((large - small)[demo.glass])) < 0.005
+
+
 def test_confidence_is_the_share_of_pixels_within_ten_millimetres(estimate, demo):
     right = np.abs(estimate.depth - demo.truth_m) < 0.01
     assert -0.25 < (estimate.confidence - right)[demo.glass].mean() < 0.1, "it is too modest on easy scenes"

@@ -18,10 +18,12 @@ from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import encode_polarization
 from cdpr_ros.prediction import Prediction
-from cdpr_ros.resampling import Size, resize, with_area, with_longer_side
+from cdpr_ros.resampling import Size, resize, scaled, with_longer_side
 
 # The network learns its error on its training scenes. On new ones from the same renderer it is this much larger.
 _UNSEEN_ERROR_GAIN = 1.2
+_ENLARGEMENT = 1.2  # over the training size: it shows thin glass better, and is within the zooms that training shows
+_RELIEF_GROWTH = 0.8  # the network judges relief mostly in pixels, so that grows with this power of the image's side
 
 
 class CompactModel:
@@ -38,7 +40,7 @@ class CompactModel:
 
     def input_size(self, frame_size: Size) -> Size:
         if self._resolution < 0:
-            return with_area(frame_size, self._config.trained_pixels, CELL)
+            return scaled(frame_size, _ENLARGEMENT / self._zoom(frame_size), CELL)
         return with_longer_side(frame_size, self._resolution or max(frame_size), CELL)
 
     def predict(self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None) -> Prediction:
@@ -46,6 +48,10 @@ class CompactModel:
         normal = rays.new_zeros(3) if table_normal is None else table_normal
         stokes = image.stokes if self._config.uses_polarization else None
         return Prediction(*self._maps(image.rgb, stokes, rays, normal))
+
+    def _zoom(self, size: Size) -> float:
+        """How much longer the sides are than in training."""
+        return (size[0] * size[1] / self._config.trained_pixels) ** 0.5
 
     def _compute_maps(self, rgb: Tensor, stokes: Tensor | None, rays: Tensor, normal: Tensor) -> tuple[Any, ...]:
         """The maps of a `Prediction`, in its order."""
@@ -55,7 +61,7 @@ class CompactModel:
         has_polarization = torch.full((1,), stokes is not None, device=rgb.device)
         maps: Maps = self._network(rgb, polarization, has_polarization, rays[None], normal[None])
         return (
-            (maps.log_depth[0, 0] - maps.log_depth.max()).exp(),
+            ((maps.log_depth[0, 0] - maps.log_depth.max()) / self._zoom(size) ** _RELIEF_GROWTH).exp(),
             _UNSEEN_ERROR_GAIN * maps.log_uncertainty[0, 0].exp(),
             maps.normals[0],
             maps.glass_logit[0, 0].sigmoid(),

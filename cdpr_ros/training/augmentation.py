@@ -8,31 +8,30 @@ from torch.nn import functional
 
 from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display
 from cdpr_ros.polarization.stokes import encode_polarization
-from cdpr_ros.resampling import Size, resize
+from cdpr_ros.resampling import resize
 from cdpr_ros.training.dice import Dice
 from cdpr_ros.training.samples import Samples, pixel_grid
 
 _MAX_TURN_RAD = 0.2
 
 
-def randomly_reframed(samples: Samples, size: Size, dice: Dice) -> Samples:
-    """At their own size, half of the frames keep their pixels, since resampling blurs the truth at edges."""
+def randomly_reframed(samples: Samples, dice: Dice) -> Samples:
+    """Half of the frames keep their pixels, since resampling blurs the truth at edges."""
     kind = dice.uniform(0, 1)
     turn_rad = (kind < 0.3) * dice.uniform(-_MAX_TURN_RAD, _MAX_TURN_RAD)
     zoom = 1 + (kind < 0.5) * dice.uniform(0, 0.25)
-    mirror, slide = dice.chance(0.5).flatten(), dice.uniform(-1, 1, 2)
-    return reframed(samples, size, mirror, turn_rad.flatten(), zoom.flatten(), slide)
+    return reframed(samples, dice.chance(0.5).flatten(), turn_rad.flatten(), zoom.flatten(), dice.uniform(-1, 1, 2))
 
 
 def randomly_mirrored(samples: Samples, dice: Dice) -> Samples:
     zero = dice.uniform(0, 0, 2)
-    return reframed(samples, samples.size, dice.chance(0.5).flatten(), zero[:, 0, 0, 0], 1 + zero[:, 0, 0, 0], zero)
+    return reframed(samples, dice.chance(0.5).flatten(), zero[:, 0, 0, 0], 1 + zero[:, 0, 0, 0], zero)
 
 
-def reframed(samples: Samples, size: Size, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, slide: Tensor) -> Samples:
+def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, slide: Tensor) -> Samples:
     """As a mirrored camera, turned clockwise, would see each frame. Rays, normals and AoLP go with the pixels.
 
-    The new view is the largest of its `size` that fits, narrowed by `zoom`, and `slide` (B, 2; -1 to 1) places it.
+    The new view is the largest that fits, narrowed by `zoom`, and `slide` (B, 2; -1 to 1) places it.
     """
     cosine, sine, sign = turn_rad.cos(), turn_rad.sin(), 1 - 2 * mirror
     axes = torch.stack([sign * cosine, sign * sine, -sine, cosine], 1).view(-1, 2, 2)  # rows: the new x and y
@@ -42,11 +41,10 @@ def reframed(samples: Samples, size: Size, mirror: Tensor, turn_rad: Tensor, zoo
         return columns[0] * vectors[:, :1] + columns[1] * vectors[:, 1:]
 
     reach = samples.view_reach
-    shape = torch.stack([reach[:, 0] * size[1] / samples.size[1], reach[:, 1] * size[0] / samples.size[0]], 1)
-    needed = applied(axes.mT.abs(), shape)
+    needed = applied(axes.mT.abs(), reach)
     shrink = ((reach / needed).amin(1) / zoom)[:, None]
     shift = (reach - shrink * needed) * slide.flatten(1)
-    offsets = applied(axes.mT, (shrink * shape)[..., None, None] * pixel_grid(size, reach.device))
+    offsets = applied(axes.mT, (shrink * reach)[..., None, None] * pixel_grid(samples.depth_m))
     grid = ((offsets + shift[..., None, None]) / reach[..., None, None]).permute(0, 2, 3, 1)
 
     def sampled(maps: Tensor, mode: str = "bilinear") -> Tensor:
@@ -65,7 +63,7 @@ def reframed(samples: Samples, size: Size, mirror: Tensor, turn_rad: Tensor, zoo
         glass=sampled(samples.glass),
         depth_m=smooth_m.where((smooth_m - nearest_m).abs() < 0.004 * nearest_m, nearest_m),
         view_centre=applied(axes, samples.view_centre + shift),
-        view_reach=shrink * shape,
+        view_reach=shrink * reach,
         table_plane=turned(samples.table_plane),
     )
 

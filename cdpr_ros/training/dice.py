@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from copy import copy
-from typing import TypeVar
-
 import torch
 from torch import Tensor
 
-from cdpr_ros.resampling import Size, resize, scaled
-
-Option = TypeVar("Option")
+from cdpr_ros.resampling import resize, scaled
 
 
 class Dice:
@@ -21,16 +15,6 @@ class Dice:
         """`maps` (B, C, H, W) gives the batch's size and device."""
         self._count, self._size = len(maps), (maps.shape[2], maps.shape[3])
         self.generator = torch.Generator(maps.device).manual_seed(seed)
-
-    def resized(self, size: Size) -> Dice:
-        """The same run of numbers, for maps of another size."""
-        dice = copy(self)
-        dice._size = size
-        return dice
-
-    def choice(self, options: Sequence[Option]) -> Option:
-        """One for the whole batch. It comes from the seed, since reading a draw would wait for the GPU."""
-        return options[self.generator.initial_seed() % len(options)]
 
     def uniform(self, low: float, high: float, channels: int = 1) -> Tensor:
         return self._empty(channels, 1, 1).uniform_(low, high, generator=self.generator)

@@ -52,18 +52,13 @@ class Samples(NamedTuple):
         )
         return cls._make(field[None].to(depth_m.device, non_blocking=True) for field in fields)
 
-    @property
-    def size(self) -> Size:
-        return self.depth_m.shape[2], self.depth_m.shape[3]
-
     def rays(self) -> Tensor:
         """(B, 3, H, W), with z = 1."""
-        grid = pixel_grid(self.size, self.depth_m.device)
-        xy = self.view_centre[..., None, None] + self.view_reach[..., None, None] * grid
+        xy = self.view_centre[..., None, None] + self.view_reach[..., None, None] * pixel_grid(self.depth_m)
         return torch.cat([xy, torch.ones_like(self.depth_m)], 1)
 
 
-def pixel_grid(size: Size, device: torch.device) -> Tensor:
+def pixel_grid(maps: Tensor) -> Tensor:
     """(2, H, W): x and y of each pixel's centre, where the image's edges are at -1 and 1."""
-    y, x = ((torch.arange(side, device=device) + 0.5) * (2 / side) - 1 for side in size)
+    y, x = ((torch.arange(side, device=maps.device) + 0.5) * (2 / side) - 1 for side in maps.shape[-2:])
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))

@@ -31,8 +31,8 @@ def ball_on_table(x, roll_rad, fov_deg):
     return Samples._make(field.float() for field in samples)
 
 
-def changed(samples, mirror, turn_rad, zoom=1.0, slide=(0.0, 0.0), size=SIZE):
-    return reframed(samples, size, *(torch.tensor([value]) for value in (mirror, turn_rad, zoom, slide)))
+def changed(samples, mirror, turn_rad, zoom=1.0, slide=(0.0, 0.0)):
+    return reframed(samples, *(torch.tensor([value]) for value in (mirror, turn_rad, zoom, slide)))
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -46,14 +46,12 @@ def test_a_turned_or_mirrored_frame_is_what_such_a_camera_records(mirror):
     torch.testing.assert_close(result.table_plane, truth.table_plane)
 
 
-@pytest.mark.parametrize("size", [SIZE, (80, 144), (112, 112)])
-def test_the_table_stays_on_its_plane_in_a_window_off_the_centre(size):
-    result = changed(ball_on_table(0, 0, 60), True, -0.2, zoom=1.3, slide=(1.0, -0.7), size=size)
+def test_the_table_stays_on_its_plane_in_a_window_off_the_centre():
+    result = changed(ball_on_table(0, 0, 60), True, -0.2, zoom=1.3, slide=(1.0, -0.7))
     normal, distance_m = result.table_plane[0, :3], result.table_plane[0, 3]
     height_m = torch.tensordot(normal, (result.rays() * result.depth_m)[0], 1) + distance_m
     assert result.view_centre.abs().min() > 0.02
     assert height_m.abs().median() < 1e-4
-    assert result.view_reach[0, 0] / result.view_reach[0, 1] == pytest.approx(size[1] / size[0]), "pixels stay square"
 
 
 def test_another_camera_sees_the_same_angle_of_polarization():

@@ -43,8 +43,7 @@ def through_pane(scene: Tensor, room: Tensor, cover: Tensor, dice: Dice) -> tupl
     tilt, azimuth = dice.uniform(math.radians(15), math.radians(72)), dice.uniform(0, 2 * math.pi)
     normal = torch.cat([tilt.sin() * azimuth.cos(), tilt.sin() * azimuth.sin(), -tilt.cos()], 1)
     reach = dice.uniform(0, 0.22) * dice.chance(0.6)
-    offsets = reach * pixel_grid((room.shape[2], room.shape[3]), room.device)
-    cosine, axis = incidence(normal, functional.pad(offsets, (0, 0, 0, 0, 0, 1), value=1))
+    cosine, axis = incidence(normal, functional.pad(reach * pixel_grid(room), (0, 0, 0, 0, 0, 1), value=1))
     has_two_faces = dice.chance(0.7)
     across, within = (cover * torch.where(has_two_faces, 2 * r / (1 + r), r) for r in reflectances(cosine))
     reflected, polarized = (across + within) / 2, (axis * (across - within) / 2 * dice.uniform(0.9, 1))[:, :, None]
@@ -94,7 +93,7 @@ def _as_reflected(room: Tensor, dice: Dice) -> Tensor:
     size = room.shape[2], room.shape[3]
     soft, blurred = (resize(resize(room, scaled(size, factor)), size) for factor in (0.5, 0.15))
     room = torch.lerp(room.where(dice.chance(0.5), soft), blurred, dice.uniform(-1, 1.3).clamp(0, 1))
-    grid = pixel_grid(size, room.device) + dice.normal(0, 8 / max(size), 2)
+    grid = pixel_grid(room) + dice.normal(0, 8 / max(size), 2)
     ghost = functional.grid_sample(room, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False)
     return (room + dice.chance(0.4) * dice.uniform(0.3, 0.9) * ghost) * dice.normal(0, 0.15, 3).exp()
 

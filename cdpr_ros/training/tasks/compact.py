@@ -10,19 +10,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cdpr_ros.geometry.interpolation import fill_smoothly
-from cdpr_ros.models.backbone import CELL
 from cdpr_ros.models.compact_checkpoint import BUNDLED, CompactConfig, build_network, load_network, save_network
 from cdpr_ros.models.compact_network import Maps
 from cdpr_ros.models.hub import load_named
 from cdpr_ros.models.runtime import Runtime
-from cdpr_ros.resampling import with_area
 from cdpr_ros.training.augmentation import corrupted, photographed, randomly_reframed
 from cdpr_ros.training.dice import Dice
 from cdpr_ros.training.optimiser import muon_and_adam
 from cdpr_ros.training.recipes import CompactRecipe
 from cdpr_ros.training.samples import Samples
 
-_CAMERA_SHAPES = ((5, 6), (9, 16))
 _GLASS_WEIGHT = 6.0
 _ABSENT_SHARE, _CORRUPT_SHARE = 0.15, 0.05
 _TABLE_SHARE, _WRONG_TABLE_SHARE = 0.55, 0.12
@@ -41,14 +38,12 @@ class CompactTask:
             self.network = build_network(config)
         if Runtime.choose("auto", "auto").has_slow_attention:
             self.network.backbone.pretrained.set_attn_implementation("eager")
-        pixels = recipe.width * recipe.height
-        self._config = replace(config, trained_pixels=pixels, uses_polarization=recipe.polarization)
-        # Trained at one shape, the backbone reads geometry from its position codes, and errs at any other.
-        self._sizes = [recipe.size, recipe.size, *(with_area(shape, pixels, CELL) for shape in _CAMERA_SHAPES)]
+        self._config = replace(
+            config, trained_pixels=recipe.width * recipe.height, uses_polarization=recipe.polarization
+        )
 
     def losses(self, network: nn.Module, samples: Samples, dice: Dice) -> dict[str, Tensor]:
-        samples = randomly_reframed(samples, dice.choice(self._sizes), dice)
-        dice = dice.resized(samples.size)
+        samples = randomly_reframed(samples, dice)
         rgb, polarization = photographed(samples, dice)
         is_corrupt, is_kept = dice.chance(_CORRUPT_SHARE), ~dice.chance(_ABSENT_SHARE).flatten()
         polarization = corrupted(polarization, is_corrupt * dice.uniform(0.3, 1), dice)
