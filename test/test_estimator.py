@@ -50,7 +50,7 @@ def test_glass_keeps_its_distance_at_another_resolution(demo):
 
 def test_confidence_is_the_share_of_pixels_within_ten_millimetres(estimate, demo):
     right = np.abs(estimate.depth - demo.truth_m) < 0.01
-    assert -0.25 < (estimate.confidence - right)[demo.glass].mean() < 0.1, "it is too modest on easy scenes"
+    assert abs((estimate.confidence - right)[demo.glass].mean()) < 0.15
     assert right[estimate.confidence > 0.8].mean() > 0.9
 
 

@@ -64,7 +64,7 @@ def test_real_frames(data, tmp_path, capsys):
 def test_accuracy_on_scenes_from_another_renderer(data):
     command = [sys.executable, data.parent / "score.py"]
     scores = json.loads(subprocess.check_output([*command, *sorted((data / "scenes").iterdir())]))
-    assert scores["glass_mae_mm"] <= 15
+    assert scores["glass_mae_mm"] <= 13.5
     assert scores["glass_coverage"] >= 95
 
 
