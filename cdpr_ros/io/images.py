@@ -45,7 +45,7 @@ def decode_image(file: BinaryIO, name: str, lossless: bool) -> np.ndarray:
         raise InputError(f"{name} is damaged or cut short")
     if image.ndim == 2:
         return image
-    if (kind, header.mode, image.dtype) == ("TIFF", "RGBA", np.uint8):  # OpenCV multiplies these by the fourth channel
+    if (kind, header.mode, image.itemsize) == ("TIFF", "RGBA", 1):  # OpenCV multiplies these by the fourth channel
         image = np.asarray(header)[..., [2, 1, 0, 3]]
     if image.shape[2] == 4 and image[..., 3].min() < np.max(image):  # no mere opaque alpha
         return image[..., [2, 1, 0, 3]]
