@@ -25,7 +25,7 @@ def test_the_bundled_weights_are_small():
 
 @torch.inference_mode()
 def test_the_network_folded_for_inference_is_the_one_that_was_trained(demo):
-    size = (96, 128)
+    size = (240, 320)  # the training size, at which relief is not rescaled
     image = decode(demo.frame.picture, size, "auto", CPU).resized(size)
     network, _ = load_network(BUNDLED)
     rays = demo.camera.resized(*size).rays()[None]
