@@ -85,14 +85,17 @@ class Estimator:
         tilt = None if anchors.table_normal is None else image.rgb.new_tensor(anchors.table_normal)
         watch.lap("geometry")
 
-        coarse = self._predict(detailed, camera, model_size, tilt, "both" if high_quality else settings.augment)
+        shown = detailed
+        if settings.dereflect == "depth" and detailed.transmission is not None:
+            shown = PolarImage(detailed.transmission, None)  # the pane's polarization would pass for the surfaces'
+        coarse = self._predict(shown, camera, model_size, tilt, "both" if high_quality else settings.augment)
         prediction = coarse.resized(output_size)
         if settings.guided_edges and output_size > model_size:
             prediction = replace(prediction, relative_depth=guided_upsampling(coarse.relative_depth, image.rgb))
         if not (prediction.relative_depth.sum() + prediction.uncertainty.sum()).isfinite():
             raise ModelError(f"model {self} gave NaN; if that is not float32, set precision to float32")
         prediction = replace(prediction, uncertainty=prediction.uncertainty + blindness_uncertainty(image.blind()))
-        normals = self._normals_model.predict(detailed, output_size) if self._normals_model else None
+        normals = self._normals_model.predict(shown, output_size) if self._normals_model else None
         watch.lap("model")
 
         anchored, refusal = None, "" if frame.camera else NO_CALIBRATION
@@ -112,8 +115,6 @@ class Estimator:
         return Estimate(calibrated, watch.laps_ms, passed_over, image, prediction, normals, anchored, refusal, settings)
 
     def _predict(self, image: PolarImage, camera: Camera, size: Size, tilt: Tensor | None, augment: str) -> Prediction:
-        if self.settings.dereflect == "depth" and image.transmission is not None:
-            image = PolarImage(image.transmission, None)  # the pane's polarization would pass for the surfaces'
         augment = self._model.best_augment if augment == "auto" else augment
         seen = predict_augmented(self._model, image, camera, size, tilt, augment)
         if seen.shift != 0 or seen.shift_is_guess:  # normals fix the slopes only once the shift is known
