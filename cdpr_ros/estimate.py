@@ -51,9 +51,9 @@ class Estimate:
         return "no point passes min_confidence and max_range_m; check the exposure"
 
     def shortfall(self, *causes: str) -> str:
-        """What is missing and why, for a log; empty if nothing is. `causes` are those that only the caller knows."""
+        """What is missing and why, where there is a `reason`. `causes` are those that only the caller knows."""
         lacking = "no cloud" if self._anchored else "no depth or cloud"
-        return f"{lacking}: {'; '.join([*causes, self.reason])}" if self.reason else ""
+        return f"{lacking}: {'; '.join([*causes, self.reason])}"
 
     @property
     def anchor(self) -> AnchorFit | None:
