@@ -27,12 +27,12 @@
   <exec_depend>rviz2</exec_depend>
   <exec_depend>stereo_msgs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
-  <exec_depend>tf2_ros_py</exec_depend>
 
   <!-- `make setup` installs the other packages of pyproject.toml. rosdep's pip keys would replace a robot's torch. -->
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-venv</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
@@ -43,6 +43,7 @@
   <test_depend>geometry_msgs</test_depend>
   <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
+  <test_depend>tf2_ros_py</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

@@ -10,15 +10,15 @@ from measuring import DEVICE
 
 from cdpr_ros import Estimator, Frame
 from cdpr_ros.frame import DepthReading, Mosaic
-from cdpr_ros.training.recipes import RenderRecipe
-from cdpr_ros.training.rendering import shapes
-from cdpr_ros.training.rendering.assets import Assets
-from cdpr_ros.training.rendering.frames import render_frame
-from cdpr_ros.training.rendering.layout import random_scene
-from cdpr_ros.training.rendering.scene import Material, Part, View
-from cdpr_ros.training.rendering.sensors import record_depth_m
-from cdpr_ros.training.rendering.stage import build_stage
-from cdpr_ros.training.rendering.tracer import Tracer
+from cdpr_ros.simulation.recipes import RenderRecipe
+from cdpr_ros.simulation.renderer import render_frame
+from cdpr_ros.simulation.scenes import shapes
+from cdpr_ros.simulation.scenes.assets import Assets
+from cdpr_ros.simulation.scenes.layout import random_scene
+from cdpr_ros.simulation.scenes.scene import Material, Part, View
+from cdpr_ros.simulation.sensors import record_depth_m
+from cdpr_ros.simulation.tracer.packed_scene import pack_scene
+from cdpr_ros.simulation.tracer.tracer import Tracer
 
 MARKER_M = 0.06
 SHEET_M = MARKER_M * 12 / 8
@@ -46,7 +46,7 @@ def main(scenes: int) -> None:
         scene = replace(scene, parts=with_marker(scene.parts, np.array([rng.choice([-0.11, 0.11]), -0.08])))
         elevation, distance_m = np.radians(rng.uniform(40, 80)), rng.uniform(0.5, 0.75)
         view = View.looking_at(distance_m * np.array([0, -np.cos(elevation), np.sin(elevation)]), np.zeros(3), 52)
-        rendered = render_frame(Tracer(build_stage(scene), DEVICE), view, RECIPE, rng)
+        rendered = render_frame(Tracer(pack_scene(scene), DEVICE), view, RECIPE, rng)
         depth = DepthReading(record_depth_m(rendered.traced, rng).astype(np.float32))
         frame = Frame(Mosaic(rendered.raw.cpu().numpy()), rendered.camera, depth, rendered.table_plane)
         truth_m, glass = rendered.traced.depth_m.cpu().numpy(), rendered.traced.glass.cpu().numpy()

@@ -16,7 +16,7 @@ from measuring import DEVICE, hardware, median_ms, peak_memory_gb, rendered_fram
 from transformers import CLIPTextConfig, CLIPTextModel
 
 from cdpr_ros import Estimator, Frame
-from cdpr_ros.models.diffusion_checkpoint import load_parts
+from cdpr_ros.models.diffusion.checkpoint import load_parts
 from cdpr_ros.polarization.image import decode
 from cdpr_ros.polarization.stokes import encode_polarization
 

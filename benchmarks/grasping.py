@@ -14,10 +14,10 @@ import torch
 
 from cdpr_ros import Estimator, Frame, read_frame
 from cdpr_ros.frame import DepthReading, Mosaic
-from cdpr_ros.geometry.steadying import Steadier
 from cdpr_ros.geometry.surfaces import normals_from_depth
-from cdpr_ros.io.frames import read_depth_m
-from cdpr_ros.io.images import read_image
+from cdpr_ros.geometry.temporal_filter import TemporalFilter
+from cdpr_ros.io.files.frames import read_depth_m
+from cdpr_ros.io.files.images import read_image
 
 pick = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "suction_picker.py"))["pick"]
 
@@ -32,13 +32,13 @@ def is_right(contact: tuple[np.ndarray, np.ndarray] | None, points: np.ndarray, 
 
 def glass_jitter_mm(estimator: Estimator, frame: Frame, glass: np.ndarray) -> float:
     """Over 30 frames, each with fresh shot noise (10,000 electrons at full scale) and 1 mm of depth noise."""
-    rng, steadier, depths = np.random.default_rng(0), Steadier(), []
+    rng, temporal_filter, depths = np.random.default_rng(0), TemporalFilter(), []
     raw, sensor_m = frame.picture.pixels, frame.depth.depth_m
     for _ in range(30):
         noisy_raw = (rng.poisson(raw * (1e4 / 255)) * (255 / 1e4)).round().clip(0, 255).astype(np.uint8)
         noisy_m = sensor_m + (sensor_m > 0) * rng.normal(0, 0.001, sensor_m.shape).astype(np.float32)
         noisy = replace(frame, picture=Mosaic(noisy_raw), depth=DepthReading(noisy_m))
-        depths.append(estimator.estimate(noisy, steadier).depth[glass])
+        depths.append(estimator.estimate(noisy, temporal_filter).depth[glass])
     return 1e3 * float(np.std(depths, axis=0).mean())
 
 

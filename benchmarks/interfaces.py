@@ -14,9 +14,9 @@ from rclpy.serialization import serialize_message
 from rig import messages_of, running_node
 
 from cdpr_ros import Estimator, Frame
-from cdpr_ros.io.calibration import write_camera
-from cdpr_ros.io.images import depth_as_uint16
-from cdpr_ros.offline.recorder import Recorder
+from cdpr_ros.io.bags.writer import Recorder
+from cdpr_ros.io.files.images import depth_as_uint16
+from cdpr_ros.io.files.intrinsics import write_camera
 
 FRAMES = 12
 

@@ -11,14 +11,14 @@ import torch
 
 from cdpr_ros import Frame
 from cdpr_ros.frame import DepthReading, Mosaic
-from cdpr_ros.training.recipes import RenderRecipe
-from cdpr_ros.training.rendering.assets import Assets
-from cdpr_ros.training.rendering.frames import render_frame
-from cdpr_ros.training.rendering.layout import random_scene
-from cdpr_ros.training.rendering.scene import View
-from cdpr_ros.training.rendering.sensors import record_depth_m
-from cdpr_ros.training.rendering.stage import build_stage
-from cdpr_ros.training.rendering.tracer import Tracer
+from cdpr_ros.simulation.recipes import RenderRecipe
+from cdpr_ros.simulation.renderer import render_frame
+from cdpr_ros.simulation.scenes.assets import Assets
+from cdpr_ros.simulation.scenes.layout import random_scene
+from cdpr_ros.simulation.scenes.scene import View
+from cdpr_ros.simulation.sensors import record_depth_m
+from cdpr_ros.simulation.tracer.packed_scene import pack_scene
+from cdpr_ros.simulation.tracer.tracer import Tracer
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 SIZES = {"1024 x 768": (512, 384, 2), "2448 x 2048": (612, 512, 4), "4112 x 3008": (514, 376, 8)}
@@ -28,7 +28,7 @@ def rendered_frame(size: str, sensor: str = "imx250myr") -> Frame:
     """Glassware on a table, with its plane and a depth camera's image."""
     width, height, scale = SIZES[size]
     rng = np.random.default_rng([7, 3])
-    tracer = Tracer(build_stage(random_scene(rng, Assets())), DEVICE)
+    tracer = Tracer(pack_scene(random_scene(rng, Assets())), DEVICE)
     view = View.looking_at(np.array([-0.1, -0.4, 0.5]), np.zeros(3), 50)
     frame = render_frame(tracer, view, RenderRecipe(width=width, height=height, raw_scale=scale, sensor=sensor), rng)
     depth = DepthReading(record_depth_m(frame.traced, rng).astype(np.float32))

@@ -15,7 +15,7 @@ from ament_index_python import get_package_prefix
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from cdpr_ros import Frame
-from cdpr_ros.io.images import depth_as_uint16
+from cdpr_ros.io.files.images import depth_as_uint16
 from cdpr_ros.msg import Status
 from cdpr_ros.ros.transport import use_large_message_profile
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from diffusion import write_random_checkpoint
 from measuring import hardware, peak_memory_gb, reset_peak_memory
 
-from cdpr_ros.training.recipes import DiffusionRecipe, RenderRecipe, TrainingData
+from cdpr_ros.simulation.recipes import RenderRecipe
+from cdpr_ros.training.recipes import DiffusionRecipe, TrainingData
 from cdpr_ros.training.runs import train_model
 
 if __name__ == "__main__":

@@ -11,13 +11,19 @@ __version__ = "0.1.0"
 __all__ = ["CdprError", "Estimate", "Estimator", "Frame", "read_frame"]
 
 if TYPE_CHECKING:
-    from cdpr_ros.errors import CdprError
-    from cdpr_ros.estimate import Estimate
-    from cdpr_ros.estimator import Estimator
+    from cdpr_ros.core.errors import CdprError
     from cdpr_ros.frame import Frame
-    from cdpr_ros.io.frames import read_frame
+    from cdpr_ros.io.files.frames import read_frame
+    from cdpr_ros.pipeline.estimate import Estimate
+    from cdpr_ros.pipeline.estimator import Estimator
 
-_MODULES = dict(zip(__all__, ("errors", "estimate", "estimator", "frame", "io.frames"), strict=True))
+_MODULES = {
+    "CdprError": "core.errors",
+    "Estimate": "pipeline.estimate",
+    "Estimator": "pipeline.estimator",
+    "Frame": "frame",
+    "read_frame": "io.files.frames",
+}
 
 
 def __getattr__(name: str) -> Any:

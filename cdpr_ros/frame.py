@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import InputError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+
+__all__ = ["AngleImages", "Camera", "Correction", "DepthReading", "Developed", "Frame", "Mosaic", "Picture"]
 
 MIN_SIDE = 8
 MAX_SIDE = 8192
@@ -113,10 +115,20 @@ class DepthReading:
 
 @dataclass(frozen=True)
 class Frame:
+    """One exposure with its intrinsics and anchors: the input of `Estimator.estimate`.
+
+    Example:
+        camera = Camera(width=2448, height=2048, fx=2320.0, fy=2320.0, cx=1223.5, cy=1023.5)
+        frame = Frame(Mosaic(raw_pixels), camera, depth=DepthReading(depth_m))
+    """
+
     picture: Picture
     camera: Camera | None = None
     depth: DepthReading | None = None
     table_plane: tuple[float, ...] = ()  # a, b, c, d with ax + by + cz + d = 0, metres
+    stamp_ns: int = 0  # the time of capture
+    pose: np.ndarray | None = None  # (4, 4), the optical frame in a frame that is fixed to the scene
+    warnings: tuple[str, ...] = ()  # for example, why a depth image or a calibration had to be left out
 
     def __post_init__(self) -> None:
         if self.camera:

@@ -10,18 +10,18 @@ import torch
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.io.calibration import read_camera
-from cdpr_ros.io.frames import read_depth_m
-from cdpr_ros.io.images import read_image
-from cdpr_ros.training.recipes import RenderRecipe
-from cdpr_ros.training.rendering.assets import Assets
-from cdpr_ros.training.rendering.folders import write_folder
-from cdpr_ros.training.rendering.frames import render_frame
-from cdpr_ros.training.rendering.layout import random_scene
-from cdpr_ros.training.rendering.scene import View
-from cdpr_ros.training.rendering.stage import build_stage
-from cdpr_ros.training.rendering.tracer import Tracer
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.io.files.frames import read_depth_m
+from cdpr_ros.io.files.images import read_image
+from cdpr_ros.io.files.intrinsics import read_camera
+from cdpr_ros.simulation.folders import write_folder
+from cdpr_ros.simulation.recipes import RenderRecipe
+from cdpr_ros.simulation.renderer import render_frame
+from cdpr_ros.simulation.scenes.assets import Assets
+from cdpr_ros.simulation.scenes.layout import random_scene
+from cdpr_ros.simulation.scenes.scene import View
+from cdpr_ros.simulation.tracer.packed_scene import pack_scene
+from cdpr_ros.simulation.tracer.tracer import Tracer
 
 BAG = Path(__file__).with_name("glassware")
 SCENE_SEED = [7, 9]  # not among the training scenes
@@ -59,7 +59,7 @@ def messages(folder: Path, second: int) -> dict[str, Any]:
 
 def main() -> None:
     rng = np.random.default_rng(SCENE_SEED)
-    tracer = Tracer(build_stage(random_scene(rng, Assets())), torch.device("cpu"))
+    tracer = Tracer(pack_scene(random_scene(rng, Assets())), torch.device("cpu"))
     shutil.rmtree(BAG, ignore_errors=True)
     writer = Writer(BAG, version=8, storage_plugin=StoragePlugin.MCAP)
     writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)

@@ -16,9 +16,9 @@ from ament_index_python import get_package_prefix, get_package_share_path
 from sensor_msgs.msg import Image, PointCloud2
 
 from cdpr_ros.geometry.cloud import POINT
-from cdpr_ros.io.images import write_png
-from cdpr_ros.io.messages import depth_m_from_image, stamp_ns
-from cdpr_ros.io.results import write_ply
+from cdpr_ros.io.files.images import write_png
+from cdpr_ros.io.files.results import write_ply
+from cdpr_ros.io.messages.decoding import depth_m_from_image, stamp_ns
 from cdpr_ros.msg import Status
 
 FRAMES = 3

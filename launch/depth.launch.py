@@ -10,8 +10,8 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from cdpr_ros.io.topics import info_beside
-from cdpr_ros.settings import NodeSettings
+from cdpr_ros.core.settings import NodeSettings
+from cdpr_ros.io.messages.topics import info_beside
 
 SHARE = get_package_share_path("cdpr_ros")
 PRESETS = {path.stem: path for path in sorted((SHARE / "config" / "cameras").glob("*.yaml"))}

@@ -7,16 +7,18 @@ PACKAGE = Path(__file__).parents[1] / "cdpr_ros"
 
 # Each may import only from the rows above.
 LAYERS = [
-    {"errors", "resampling", "pairing", "gpu", "memory", "writing", "__version__", "msg", "srv"},
-    {"options", "prediction"},
-    {"settings", "camera"},
+    {"core", "__version__", "msg", "srv"},
     {"frame"},
     {"polarization"},
     {"geometry"},
-    {"models", "estimate"},
-    {"estimator", "io"},
-    {"stream"},
-    {"ros", "training", "offline", "calibration"},
+    {"models"},
+    {"pipeline"},
+    {"io"},
+    {"ros", "calibration"},
+    {"datasets"},
+    {"simulation"},
+    {"evaluation"},
+    {"training"},
     {"cli", "__init__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
@@ -45,3 +47,10 @@ def test_only_the_ros_folder_imports_ros():
 def test_help_does_not_wait_for_torch():
     code = "import sys, cdpr_ros.cli.main; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_each_stage_imports_only_earlier_stages():
+    stages = ["anchors", "observation", "inference", "metric_view", "estimate", "estimator", "stream"]
+    for number, stage in enumerate(stages):
+        source = (PACKAGE / "pipeline" / f"{stage}.py").read_text()
+        assert not [later for later in stages[number + 1 :] if f"cdpr_ros.pipeline.{later} " in source]

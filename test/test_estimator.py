@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from cdpr_ros import Estimator
-from cdpr_ros.errors import SettingError
+from cdpr_ros.core.errors import SettingError
 from cdpr_ros.frame import DepthReading, Developed, Frame, Mosaic
 from cdpr_ros.geometry.surfaces import normals_from_depth
 from support.analytic import marker_on_table
@@ -35,7 +35,7 @@ def test_a_refused_anchor_gives_way_to_the_next(compact, demo):
     assert "unit" in compact.estimate(replace(demo.frame, depth=in_millimetres)).reason
     estimate = compact.estimate(replace(demo.frame, depth=in_millimetres, table_plane=demo.table_plane))
     assert estimate.anchor.kind == "plane"
-    assert "the depth anchor was refused" in estimate.passed_over[0]
+    assert "the depth anchor was refused" in estimate.warnings[0]
 
 
 def test_normals_on_glass_agree_with_the_published_depth(estimate, demo):

@@ -10,14 +10,14 @@ import torch
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
 from cdpr_ros import Estimator, Frame
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import ModelError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import ModelError
+from cdpr_ros.core.settings import StreamSettings
 from cdpr_ros.frame import DepthReading, Mosaic
-from cdpr_ros.io.calibration import write_camera
-from cdpr_ros.io.images import depth_as_uint16
+from cdpr_ros.io.files.images import depth_as_uint16
+from cdpr_ros.io.files.intrinsics import write_camera
+from cdpr_ros.pipeline.stream import Stream
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes, encode_polarization
-from cdpr_ros.settings import StreamSettings
-from cdpr_ros.stream import Stream
 from support.analytic import CAMERA, CELL_A, BallOnTable
 from support.raw import colours, developed, frame_of, message
 from support.ros import info_message
@@ -48,13 +48,8 @@ class Oracle:
         return self.predictions.pop(0) if len(self.predictions) > 1 else self.predictions[0]
 
 
-@pytest.fixture
-def knowing(monkeypatch):
-    def make(*predictions, **settings):
-        monkeypatch.setattr("cdpr_ros.estimator.load_model", lambda *_: Oracle(*predictions))
-        return Estimator(device="cpu", **settings)
-
-    return make
+def knowing(*predictions, **settings):
+    return Estimator(Oracle(*predictions), device="cpu", **settings)
 
 
 def test_a_bayer_label_and_an_odd_window_do_not_change_the_angle():
@@ -84,7 +79,7 @@ def test_saturated_and_dark_cells_are_flagged(cell, flag):
     assert (developed(frame_of(message(np.tile(np.array(cell, "u1"), (4, 4)), "mono8"))).exposure() == flag).all()
 
 
-def test_the_first_cell_is_red_in_the_cloud(knowing):
+def test_the_first_cell_is_red_in_the_cloud():
     scene, block = BallOnTable(), np.full((4, 4), 10, np.uint8)
     block[:2, :2] = 200
     frame = Frame(Mosaic(np.tile(block, (30, 40)), "rggb"), CAMERA, table_plane=scene.plane)
@@ -92,7 +87,7 @@ def test_the_first_cell_is_red_in_the_cloud(knowing):
     assert red > 2 * max(green, blue)
 
 
-def test_a_box_on_a_tilted_table_keeps_its_right_angles_under_an_unknown_shift(knowing):
+def test_a_box_on_a_tilted_table_keeps_its_right_angles_under_an_unknown_shift():
     scene = BallOnTable()
     up, rays = np.array(scene.plane[:3]), CAMERA.rays().permute(1, 2, 0).numpy()
     axes = np.array([[1, 0, 0], np.cross(up, [1, 0, 0]), up])
@@ -101,14 +96,14 @@ def test_a_box_on_a_tilted_table_keeps_its_right_angles_under_an_unknown_shift(k
     box = slabs[..., 0, :].max(-1) < slabs[..., 1, :].min(-1)
     scene.depth_m, scene.glass = np.where(box, slabs[..., 0, :].max(-1), scene.table_m), box
     scene.normals[:] = up
-    estimator = knowing(scene.prediction((scene.depth_m - 0.4) / 0.6, shift=None, shift_is_guess=True))
+    estimator = knowing(scene.prediction((scene.depth_m - 0.4) / 0.6, shift=None))
     estimate = estimator.estimate(Frame(GREY, CAMERA, table_plane=scene.plane))
     assert np.abs(estimate.depth - scene.depth_m).max() < 1e-3
     top, front = (np.median(estimate.normals[box & (slabs[..., 0, :].argmax(-1) == axis)], axis=0) for axis in (2, 1))
     assert top @ front == pytest.approx(0, abs=0.01)
 
 
-def test_anchors_at_one_depth_give_no_metres_to_a_model_without_a_shift(knowing):
+def test_anchors_at_one_depth_give_no_metres_to_a_model_without_a_shift():
     scene = BallOnTable(tilt_deg=0)
     estimate = knowing(scene.prediction(scene.depth_m - 0.4, shift=None)).estimate(
         Frame(GREY, CAMERA, None, scene.plane)
@@ -118,7 +113,7 @@ def test_anchors_at_one_depth_give_no_metres_to_a_model_without_a_shift(knowing)
     assert np.ptp(estimate.relative_depth) > 0.1
 
 
-def test_a_wall_has_the_same_depth_in_its_corners_and_in_both_units(knowing):
+def test_a_wall_has_the_same_depth_in_its_corners_and_in_both_units():
     scene = BallOnTable(tilt_deg=0)
     scene.glass[:], scene.normals[:] = False, (0, 0, -1)
     estimator = knowing(scene.prediction(np.ones(CAMERA.size)))
@@ -128,28 +123,28 @@ def test_a_wall_has_the_same_depth_in_its_corners_and_in_both_units(knowing):
     assert depth_as_uint16(np.array([0.75, np.nan, 70]), 1000).tolist() == [750, 0, 0]
 
 
-def test_equal_frames_give_equal_depth_and_a_moving_background_leaves_the_glass_still(knowing):
-    scene, settings = BallOnTable(), StreamSettings()
+def test_equal_frames_give_equal_depth_and_a_moving_background_leaves_the_glass_still():
+    scene = BallOnTable()
     moved_m = scene.depth_m.copy()
     moved_m[:25, :40] -= 0.3  # a new nearest point also rescales the whole relative depth
-    predictions = [scene.prediction((m - m.min()) / np.ptp(m), None, True) for m in [scene.depth_m] * 10 + [moved_m]]
+    predictions = [scene.prediction((m - m.min()) / np.ptp(m), None) for m in [scene.depth_m] * 10 + [moved_m]]
     stream, frame = Stream(knowing(*predictions)), Frame(GREY, CAMERA, table_plane=scene.plane)
-    depths = [stream.estimate(frame, stamp_ns, settings).depth[scene.glass] for stamp_ns in range(11)]
+    depths = [stream.estimate(frame).depth[scene.glass] for _ in range(11)]
     assert np.ptp(depths, axis=0).max() < 1e-4
 
 
-def test_nan_from_the_model_spoils_only_its_own_frame(knowing):
-    scene, settings = BallOnTable(), StreamSettings()
+def test_nan_from_the_model_spoils_only_its_own_frame():
+    scene = BallOnTable()
     good = scene.prediction(scene.depth_m)
     stream = Stream(knowing(good, replace(good, relative_depth=good.relative_depth * torch.nan), good))
     frame = Frame(GREY, CAMERA, table_plane=scene.plane)
-    before = stream.estimate(frame, 1, settings)
+    before = stream.estimate(frame)
     with pytest.raises(ModelError, match="set precision to float32"):
-        stream.estimate(frame, 2, settings)
-    assert np.array_equal(stream.estimate(frame, 3, settings).depth, before.depth)
+        stream.estimate(frame)
+    assert np.array_equal(stream.estimate(frame).depth, before.depth)
 
 
-def test_a_patch_of_background_in_the_depth_camera_does_not_move_the_glass(knowing):
+def test_a_patch_of_background_in_the_depth_camera_does_not_move_the_glass():
     scene = BallOnTable()
     sensor_m = np.where(scene.glass, 0, scene.table_m).astype("f4")
     sensor_m[:, :40] = 2.5
@@ -157,7 +152,7 @@ def test_a_patch_of_background_in_the_depth_camera_does_not_move_the_glass(knowi
     assert np.abs(estimate.depth - scene.depth_m)[scene.glass].mean() < 1e-3
 
 
-def test_no_point_hangs_between_the_ball_and_the_table(knowing):
+def test_no_point_hangs_between_the_ball_and_the_table():
     scene = BallOnTable(camera=CAMERA.resized(480, 640))
     frame = Frame(Mosaic(np.full((480, 640), 100, np.uint8)), scene.camera, table_plane=scene.plane)
     blurred_m = cv2.blur(scene.depth_m, (3, 3))  # as a network draws a step
@@ -169,7 +164,7 @@ def test_no_point_hangs_between_the_ball_and_the_table(knowing):
     assert estimate.confidence[in_the_air].mean() < 0.75 * np.median(estimate.confidence)
 
 
-def test_a_bent_model_meets_the_depth_camera_without_a_step(knowing):
+def test_a_bent_model_meets_the_depth_camera_without_a_step():
     scene = BallOnTable()
     scene.depth_m, scene.normals[:] = scene.table_m, scene.plane[:3]  # a pane that lies on the table
     bent = scene.depth_m * (1 + 0.03 * np.sin(np.arange(CAMERA.width) / 40))
@@ -178,7 +173,7 @@ def test_a_bent_model_meets_the_depth_camera_without_a_step(knowing):
     assert np.abs(np.diff(error_m)).max() < 0.003
 
 
-def test_holes_and_wrong_readings_reach_neither_the_glass_nor_the_table(knowing):
+def test_holes_and_wrong_readings_reach_neither_the_glass_nor_the_table():
     scene, rng = BallOnTable(), np.random.default_rng(0)
     wrong = rng.random(CAMERA.size) < 0.25
     sensor_m = scene.table_m + wrong * rng.uniform(0.03, 1.5, CAMERA.size)
@@ -189,7 +184,7 @@ def test_holes_and_wrong_readings_reach_neither_the_glass_nor_the_table(knowing)
     assert (error_m < 1e-3).mean() > 0.97
 
 
-def test_a_large_cloud_becomes_a_message_without_a_pass_through_python(knowing):
+def test_a_large_cloud_becomes_a_message_without_a_pass_through_python():
     from cdpr_ros.ros.outputs import Messages
 
     scene = BallOnTable(camera=CAMERA.resized(1024, 1224))
@@ -220,10 +215,10 @@ def test_without_usable_intrinsics_polarization_goes_on_and_a_file_stands_in(tmp
     assert frame_of(message(CELLS, "mono8"), info=info, camera_info_file=tmp_path / "camera.yaml").camera == camera
 
 
-def test_a_stream_keeps_the_colour_and_the_bit_depth_that_a_dark_frame_hides(knowing, demo):
-    scene, settings = BallOnTable(camera=demo.camera), StreamSettings()
+def test_a_stream_keeps_the_colour_and_the_bit_depth_that_a_dark_frame_hides(demo):
+    scene = BallOnTable(camera=demo.camera)
     stream = Stream(knowing(scene.prediction(scene.depth_m)))
-    stream.estimate(Frame(Mosaic(demo.raw.astype(np.uint16) * 257)), 1, settings)
-    dark = stream.estimate(Frame(Mosaic(np.full(demo.raw.shape, 655, np.uint16))), 2, settings)
+    stream.estimate(Frame(Mosaic(demo.raw.astype(np.uint16) * 257)))
+    dark = stream.estimate(Frame(Mosaic(np.full(demo.raw.shape, 655, np.uint16))))
     assert dark.sensor == "imx250myr"
     assert dark.stokes[..., 0].mean() == pytest.approx(0.01, rel=0.01)

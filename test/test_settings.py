@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cdpr_ros.errors import SettingError
-from cdpr_ros.options import read_config
-from cdpr_ros.settings import BagSettings, NodeSettings, Settings
+from cdpr_ros.core.errors import SettingError
+from cdpr_ros.core.options import read_config
+from cdpr_ros.core.settings import BagSettings, NodeSettings, Settings
 
 ROOT = Path(__file__).parents[1]
 

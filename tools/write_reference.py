@@ -4,7 +4,7 @@ import json
 import textwrap
 from pathlib import Path
 
-from cdpr_ros.settings import BagSettings, NodeSettings, RawFormat, Settings, StreamSettings
+from cdpr_ros.core.settings import BagSettings, NodeSettings, RawFormat, Settings, StreamSettings
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cdpr_ros.camera import Camera
+from cdpr_ros.core.camera import Camera
 
 SQUARES = (11, 7)  # odd rows: OpenCV 4.6 and its successors draw even ones differently
 _MARKER_SHARE = 0.75

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -16,17 +15,18 @@ from tqdm import tqdm
 from cdpr_ros.calibration.board import SQUARES, Sighting, board_picture, find_board
 from cdpr_ros.calibration.geometry import calibrate_depth_pose, calibrate_lens, table_plane
 from cdpr_ros.calibration.sensor import calibrate_sensor
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import InputError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.poses import pose_numbers
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.frame import Frame, Mosaic
-from cdpr_ros.io.calibration import read_camera, write_camera
-from cdpr_ros.io.corrections import write_correction
-from cdpr_ros.io.frames import read_frame
-from cdpr_ros.io.images import read_image
+from cdpr_ros.io.files.corrections import write_correction
+from cdpr_ros.io.files.frames import read_frame
+from cdpr_ros.io.files.images import read_image
+from cdpr_ros.io.files.intrinsics import read_camera, write_camera
 from cdpr_ros.io.raw import mirrored
 from cdpr_ros.polarization.display import to_linear
 from cdpr_ros.polarization.image import decode
-from cdpr_ros.settings import RawFormat
 
 _PRINTED_SQUARE_MM = 22  # fits A4 and Letter
 
@@ -82,10 +82,7 @@ def depth(
             pairs.append((ours, theirs))
     assert frame.camera
     pose, disagreement_m = calibrate_depth_pose(pairs, frame.camera, depth_camera)
-    turn = cv2.Rodrigues(pose[:3, :3])[0].ravel()
-    half_angle = np.linalg.norm(turn) / 2
-    numbers = [*pose[:3, 3], *turn / 2 * np.sinc(half_angle / np.pi), np.cos(half_angle)]
-    return f'the pairs agree within {1e3 * disagreement_m:.1f} mm\ndepth_pose:="{_text(numbers)}"'
+    return f'the pairs agree within {1e3 * disagreement_m:.1f} mm\ndepth_pose:="{_text(pose_numbers(pose))}"'
 
 
 def table(path: Path, camera_info: Path, square_m: float, thickness_m: float, form: RawFormat) -> str:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from cdpr_ros.calibration.board import Sighting
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import InputError
-from cdpr_ros.resampling import Size
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.resampling import Size
 
 _MIN_LENS_VIEWS, _MIN_PAIRS = 6, 3
 _MAX_ERROR = 0.001  # of the image's width
@@ -45,9 +46,8 @@ def calibrate_depth_pose(
         np.concatenate([_placed(pair[0].points_m, pair[side], lens) for pair in pairs])
         for side, lens in enumerate((camera, depth_camera))
     )
-    left, _, right = np.linalg.svd((ours - ours.mean(0)).T @ (theirs - theirs.mean(0)))
     pose = np.eye(4)
-    pose[:3, :3] = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    pose[:3, :3] = Rotation.align_vectors(ours - ours.mean(0), theirs - theirs.mean(0))[0].as_matrix()
     pose[:3, 3] = ours.mean(0) - pose[:3, :3] @ theirs.mean(0)
     disagreement_m = float(np.linalg.norm(theirs @ pose[:3, :3].T + pose[:3, 3] - ours, axis=1).mean())
     if disagreement_m > _MAX_DISAGREEMENT_M:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cdpr_ros.errors import InputError
+from cdpr_ros.core.errors import InputError
 from cdpr_ros.frame import Correction, Mosaic
-from cdpr_ros.polarization.inspection import Levels, shows_colour_filter
+from cdpr_ros.polarization.inspection import PixelLevels, shows_colour_filter
 from cdpr_ros.polarization.mosaic import Pattern
 
 _FLAT_LEVELS = (0.15, 0.9)
@@ -32,7 +32,7 @@ def calibrate_sensor(darks: Iterable[Mosaic], flats: Iterable[Mosaic]) -> tuple[
     """The correction, and a frame like those that it is for."""
     (dark, first_dark), (flat, example) = averaged(darks), averaged(flats)
     _check_alike(first_dark, example)
-    levels = Levels.of(example.pixels, example.bits)
+    levels = PixelLevels.of(example.pixels, example.bits)
     if dark.mean() > _MAX_DARK_LEVEL * levels.full_scale:
         raise InputError(f"the dark frames are at {dark.mean() / levels.full_scale:.0%} of full scale; cap the lens")
     light = flat - dark

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.cli.train import add_data_arguments, read_data_arguments
-from cdpr_ros.errors import SettingError
+from cdpr_ros.core.errors import SettingError
 from cdpr_ros.training.recipes import FUSIONS, DiffusionRecipe
 
 
@@ -28,11 +28,11 @@ def run(arguments: Namespace) -> int:
     if not data.held_out:
         raise SettingError("give the frames to score on as --validate")
 
+    from cdpr_ros.core.writing import write_json
+    from cdpr_ros.datasets.examples import find_examples
+    from cdpr_ros.evaluation.report import as_text, mean_tables
     from cdpr_ros.training.ablation import score_checkpoint, score_mean_map
-    from cdpr_ros.training.data.examples import find_examples
-    from cdpr_ros.training.evaluation.report import as_text, mean_tables
     from cdpr_ros.training.runs import depth_sources, train_model
-    from cdpr_ros.writing import write_json
 
     sources, examples = depth_sources(data, ()), find_examples([data.held_out])
     scored = [score_mean_map(sources, recipe.target, recipe.size, examples)]

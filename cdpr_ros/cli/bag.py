@@ -13,9 +13,9 @@ from pathlib import Path
 from threading import Event
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.errors import InputError, SettingError
-from cdpr_ros.settings import BagSettings, Settings
-from cdpr_ros.writing import output_name
+from cdpr_ros.core.errors import InputError, SettingError
+from cdpr_ros.core.settings import BagSettings, Settings
+from cdpr_ros.core.writing import output_name
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,10 +30,10 @@ def run(arguments: Namespace) -> int:
     import torch
     from accelerate import PartialState
 
-    from cdpr_ros.estimator import Estimator
-    from cdpr_ros.io.outputs import OUTPUT_TYPES
-    from cdpr_ros.offline.processing import process_bag
-    from cdpr_ros.offline.replay import Replay
+    from cdpr_ros.io.bags.processing import process_bag
+    from cdpr_ros.io.bags.replay import Replay
+    from cdpr_ros.io.messages.outputs import OUTPUT_TYPES
+    from cdpr_ros.pipeline.estimator import Estimator
 
     if unknown := set(settings.output_names) - OUTPUT_TYPES.keys():
         raise SettingError(f"outputs must be among {' '.join(OUTPUT_TYPES)}, not {min(unknown)!r}")

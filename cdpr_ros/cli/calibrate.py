@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.errors import InputError, SettingError
-from cdpr_ros.settings import RawFormat
+from cdpr_ros.core.errors import InputError, SettingError
+from cdpr_ros.core.settings import RawFormat
 
 _STEPS = {
     "board": "Write the ChArUco board to print.",

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.settings import BagSettings, RawFormat
+from cdpr_ros.core.settings import BagSettings, RawFormat
 
 _TOPICS = ("image_topic", "depth_topic", "camera_info_topic", "depth_info_topic")
 _HEADERS = ("frame_id", "stamp", "depth_pose", "max_anchor_offset_s", "table_frame")
@@ -27,9 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     settings, path = read_flags(arguments, BagSettings), arguments.input
 
-    from cdpr_ros.io.calibration import read_camera
-    from cdpr_ros.io.frames import read_frame
-    from cdpr_ros.offline.checking import check_bag, check_frame
+    from cdpr_ros.calibration.checking import check_bag, check_frame
+    from cdpr_ros.io.files.frames import read_frame
+    from cdpr_ros.io.files.intrinsics import read_camera
 
     if path.suffix in (".mcap", ".db3", ".bag") or (path / "metadata.yaml").exists():
         findings = list(check_bag(path, settings, arguments.polarizer_deg))

@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.errors import InputError, SettingError
-from cdpr_ros.settings import FileSettings, RawFormat
+from cdpr_ros.core.errors import InputError, SettingError
+from cdpr_ros.core.settings import FileSettings, RawFormat
 
 _SETTINGS = ("sensor", "device", "precision", "dereflect_model", *dict(RawFormat.options()))
 
@@ -27,12 +27,12 @@ def run(arguments: Namespace) -> int:
 
     import numpy as np
 
-    from cdpr_ros.io.frames import read_frame
-    from cdpr_ros.io.images import write_png
+    from cdpr_ros.core.writing import atomically
+    from cdpr_ros.io.files.frames import read_frame
+    from cdpr_ros.io.files.images import write_png
     from cdpr_ros.models.reflection.remover import ReflectionRemover
     from cdpr_ros.models.runtime import Runtime
     from cdpr_ros.polarization.image import decode_by_colour
-    from cdpr_ros.writing import atomically
 
     picture = read_frame(arguments.input, **settings.values_of(RawFormat)).picture
     runtime = Runtime.choose(settings.device, settings.precision)

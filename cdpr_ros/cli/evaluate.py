@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.errors import SettingError
-from cdpr_ros.settings import Settings
+from cdpr_ros.core.errors import SettingError
+from cdpr_ros.core.settings import Settings
 
 if TYPE_CHECKING:
     from cdpr_ros.frame import Frame
@@ -38,11 +38,11 @@ def run(arguments: Namespace) -> int:
 
 
 def _score_depth(arguments: Namespace, settings: Settings) -> int:
-    from cdpr_ros.estimator import Estimator
-    from cdpr_ros.training.data.examples import find_examples
-    from cdpr_ros.training.evaluation.disturbance import with_noise, without_polarization
-    from cdpr_ros.training.evaluation.evaluator import evaluate
-    from cdpr_ros.training.evaluation.report import as_text, means
+    from cdpr_ros.datasets.examples import find_examples
+    from cdpr_ros.evaluation.disturbance import with_noise, without_polarization
+    from cdpr_ros.evaluation.evaluator import evaluate
+    from cdpr_ros.evaluation.report import as_text, means
+    from cdpr_ros.pipeline.estimator import Estimator
 
     examples, estimator = find_examples(arguments.data), Estimator(**asdict(settings))
 
@@ -58,11 +58,11 @@ def _score_depth(arguments: Namespace, settings: Settings) -> int:
 
 
 def _score_reflections(arguments: Namespace, settings: Settings) -> int:
+    from cdpr_ros.datasets.pictures import find_pictures
+    from cdpr_ros.evaluation.reflections import evaluate
+    from cdpr_ros.evaluation.report import as_text
     from cdpr_ros.models.reflection.remover import ReflectionRemover
     from cdpr_ros.models.runtime import Runtime
-    from cdpr_ros.training.evaluation.report import as_text
-    from cdpr_ros.training.reflections.pictures import find_pictures
-    from cdpr_ros.training.reflections.scoring import evaluate
 
     if any(arguments.out.resolve().is_relative_to(root.resolve()) for root in arguments.data):
         raise SettingError(f"{arguments.out} lies among the pictures to score; choose another --out")

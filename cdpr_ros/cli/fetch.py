@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.settings import Settings
+from cdpr_ros.core.settings import Settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> int:
 
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    from cdpr_ros.estimator import Estimator
+    from cdpr_ros.pipeline.estimator import Estimator
 
     estimator = Estimator(**asdict(settings))  # loading also shows that the files are whole
     print(f"{estimator.model_name} now loads without a network, here and wherever {HF_HUB_CACHE} is copied to")

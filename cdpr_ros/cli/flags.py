@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from cdpr_ros.options import Group, Options, read_config
+from cdpr_ros.core.options import Group, Options, read_config
 
 
 def add_flags(parser: ArgumentParser, group: type[Options], only: Collection[str] = ()) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.errors import CdprError, InputError, describe
-from cdpr_ros.settings import FileSettings, RawFormat, Settings
-from cdpr_ros.writing import output_name
+from cdpr_ros.core.errors import CdprError, InputError, describe
+from cdpr_ros.core.settings import FileSettings, RawFormat, Settings
+from cdpr_ros.core.writing import output_name
 
 if TYPE_CHECKING:
-    from cdpr_ros.estimate import Estimate
+    from cdpr_ros.pipeline.estimate import Estimate
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,11 +28,10 @@ def run(arguments: Namespace) -> int:
 
     from tqdm import tqdm
 
-    from cdpr_ros.estimator import Estimator
-    from cdpr_ros.io.calibration import read_camera
-    from cdpr_ros.io.frames import read_frame
-    from cdpr_ros.io.results import write_results
-    from cdpr_ros.polarization.inspection import mosaic_faults
+    from cdpr_ros.io.files.frames import read_frame
+    from cdpr_ros.io.files.intrinsics import read_camera
+    from cdpr_ros.io.files.results import write_results
+    from cdpr_ros.pipeline.estimator import Estimator
 
     camera = read_camera(arguments.camera_info) if arguments.camera_info else None
     arguments.out.mkdir(parents=True, exist_ok=True)
@@ -55,7 +54,7 @@ def run(arguments: Namespace) -> int:
             tqdm.write(f"{path}: {describe(error)}", sys.stderr)
             failed = True
         else:
-            tqdm.write(f"{folder}: {'; '.join(_facts(estimate) + mosaic_faults(frame.picture))}")
+            tqdm.write(f"{folder}: {'; '.join(_facts(estimate))}")
     return int(failed)
 
 
@@ -65,6 +64,4 @@ def _facts(estimate: Estimate) -> list[str]:
         facts.append("no polarization in the input, so the model ran on RGB alone")
     if fit := estimate.anchor:
         facts.append(f"{fit.kind} anchor, residual {1e3 * fit.residual_m:.1f} mm, {fit.inlier_share:.0%} inliers")
-    if estimate.reason:
-        facts.append(estimate.shortfall())
-    return facts + estimate.passed_over
+    return facts + estimate.problems

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from cdpr_ros import __version__
 from cdpr_ros.cli import ablate, bag, calibrate, check, dereflect, evaluate, fetch, infer, render, synthesize, train
-from cdpr_ros.errors import CdprError
-from cdpr_ros.memory import keep_freed_memory
+from cdpr_ros.core.errors import CdprError
+from cdpr_ros.core.memory import keep_freed_memory
 
 _COMMANDS = {
     "infer": infer,
@@ -24,7 +24,7 @@ _COMMANDS = {
     "eval": evaluate,
     "ablate": ablate,
 }
-_TRAINING_PACKAGES = ("numba", "trimesh", "scipy", "h5py")
+_TRAINING_PACKAGES = ("numba", "trimesh", "skimage", "h5py")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.training.recipes import RenderRecipe
+from cdpr_ros.simulation.recipes import RenderRecipe
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> int:
     recipe = read_flags(arguments, RenderRecipe)
 
     from cdpr_ros.models.runtime import Runtime
-    from cdpr_ros.training.rendering.folders import render_folders
+    from cdpr_ros.simulation.folders import render_folders
 
     render_folders(arguments.out, recipe, Runtime.choose(arguments.device, "float32").device, arguments.workers)
     return 0

@@ -8,8 +8,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.errors import InputError, describe
-from cdpr_ros.training.recipes import SynthesisRecipe
+from cdpr_ros.core.errors import InputError, describe
+from cdpr_ros.simulation.recipes import SynthesisRecipe
 
 _LISTED = ("rgb.png", "depth_mm.png", "aolp.png", "dolp.png")
 
@@ -27,8 +27,8 @@ def run(arguments: Namespace) -> int:
     import numpy as np
     from tqdm import tqdm
 
-    from cdpr_ros.training.synthesis.hyperpol import read_plain_folder, write_synthetic
-    from cdpr_ros.training.synthesis.hypersim import read_hypersim, read_lenses
+    from cdpr_ros.simulation.hyperpol import read_plain_folder, write_synthetic
+    from cdpr_ros.simulation.hypersim import read_hypersim, read_lenses
 
     lenses, failed = read_lenses(arguments.cameras) if arguments.cameras else {}, False
     for name, path in tqdm(_inputs(arguments.data, out).items(), unit="frame", disable=None):
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> int:
 
 def _inputs(roots: list[Path], out: Path) -> dict[str, Path]:
     """By the name of the folder that each becomes."""
-    from cdpr_ros.training.synthesis.hypersim import frame_name
+    from cdpr_ros.simulation.hypersim import frame_name
 
     inputs: dict[str, Path] = {}
     for root in (root.resolve() for root in roots):

@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.errors import SettingError
-from cdpr_ros.options import read_config
+from cdpr_ros.core.errors import SettingError
+from cdpr_ros.core.options import read_config
+from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.training.recipes import (
     CompactRecipe,
     DereflectRecipe,
     DiffusionRecipe,
-    RenderRecipe,
     StandInRecipe,
     TrainingData,
     TrainRecipe,

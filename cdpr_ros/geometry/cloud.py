@@ -7,8 +7,8 @@ import torch
 from numpy.lib.recfunctions import repack_fields
 from torch import Tensor
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.gpu import to_numpy
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.device import to_numpy
 
 # PCL's names. `rgb` holds the bytes B, G, R, A, which PCL and RViz expect to be declared as a float.
 POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "normal_x", "normal_y", "normal_z", "rgb", "confidence")])

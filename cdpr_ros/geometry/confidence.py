@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from cdpr_ros.resampling import resize, with_longer_side
+from cdpr_ros.core.resampling import resize, with_longer_side
 
 _TOLERANCE_M = 0.01
 _NOMINAL_DISTANCE_M = 0.6

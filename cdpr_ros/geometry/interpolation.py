@@ -5,7 +5,7 @@ from __future__ import annotations
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.resampling import resize
+from cdpr_ros.core.resampling import resize
 
 _CELLS_ACROSS = 40
 _COARSER_WEIGHT = 0.03

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.camera import Camera
+from cdpr_ros.core.camera import Camera
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Rectification:
         return functional.grid_sample(maps[None], self.grid[None], padding_mode="border", align_corners=False)[0]
 
     @cached_property
-    def seen(self) -> Tensor:
+    def valid(self) -> Tensor:
         """(H, W), false at the borders that the lens did not see."""
         return self.grid.abs().amax(-1) <= 1
 

@@ -2,37 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import AnchorError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.cuda_graphs import cuda_graphed
+from cdpr_ros.core.errors import AnchorError
+from cdpr_ros.core.resampling import resize_nearest, scaled
 from cdpr_ros.frame import DepthReading
-from cdpr_ros.gpu import replayed
-from cdpr_ros.resampling import resize_nearest, scaled
 
 _SAME_SURFACE = 0.03  # of the depth
-
-
-def pose_matrix(pose: Sequence[float]) -> np.ndarray:
-    """(4, 4) from x, y, z, qx, qy, qz, qw."""
-    *axis, w = np.array(pose[3:]) / np.linalg.norm(pose[3:])
-    cross = np.cross(np.eye(3), axis)
-    matrix = np.eye(4)
-    matrix[:3, :3] += 2 * w * cross + 2 * cross @ cross
-    matrix[:3, 3] = pose[:3]
-    return matrix
-
-
-def transform_matrix(transform: Any) -> np.ndarray:
-    """(4, 4) from a geometry_msgs Transform."""
-    position, turn = transform.translation, transform.rotation
-    return pose_matrix([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
 
 
 def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.device) -> Tensor:
@@ -49,7 +30,7 @@ def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.
     return _reproject(depth_m, lens.resized(height, width), reading.pose, target)
 
 
-@replayed
+@cuda_graphed
 def _without_speckle(depth_m: Tensor) -> Tensor:
     """NaN for no reading, and for one that its neighbours contradict. Even a thin wire has two that agree."""
     depth_m = depth_m.where((depth_m > 0) & (depth_m < torch.inf), torch.nan)

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cdpr_ros.errors import AnchorError
-from cdpr_ros.gpu import to_numpy
+from cdpr_ros.core.device import to_numpy
+from cdpr_ros.core.errors import AnchorError
 
 SAMPLES = 3000
 _HYPOTHESES = 128

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.gpu import replayed
-from cdpr_ros.prediction import unit_length
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.cuda_graphs import cuda_graphed
+from cdpr_ros.core.prediction import unit_length
 
 _STEEPEST_SLOPE = 6.0  # depth over sideways distance: a surface seen at about 80 degrees
 
@@ -23,7 +23,7 @@ def normals_from_depth(depth: Tensor, rays: Tensor) -> Tensor:
     return unit_length(normals)
 
 
-@replayed
+@cuda_graphed
 def smooth_normals(depth: Tensor, edges: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
     """Normals (3, H, W) of noisy depth, and where (H, W) they hold: away from `edges`, gaps and the border."""
     radius = min(max(depth.shape) // 128, min(depth.shape) // 4)
@@ -36,7 +36,7 @@ def smooth_normals(depth: Tensor, edges: Tensor, rays: Tensor) -> tuple[Tensor, 
     return normals, normals[2].isfinite() & ~dilate(edges, radius)
 
 
-@replayed
+@cuda_graphed
 def depth_edges(depth: Tensor, camera: Camera) -> Tensor:
     """Pixels (H, W) on a step in depth, where a blend of both sides would hang in the air."""
     down, right = torch.gradient(depth)

@@ -7,7 +7,7 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from cdpr_ros.resampling import resize
+from cdpr_ros.core.resampling import resize
 
 _BAND_ROWS = 128  # bounds the memory
 _COLOUR_TOLERANCE = 0.1

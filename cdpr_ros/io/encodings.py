@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cdpr_ros.errors import InputError
+from cdpr_ros.core.errors import InputError
 from cdpr_ros.frame import check_size
 
 _GENICAM_ORDERS = {"RG": "rggb", "BG": "bggr", "GR": "grbg", "GB": "gbrg"}

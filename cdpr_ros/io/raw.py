@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import InputError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.frame import SONY_ANGLES_DEG, AngleImages, Correction, Mosaic
-from cdpr_ros.io.corrections import read_correction
 from cdpr_ros.io.encodings import Encoding
-from cdpr_ros.settings import RawFormat
+from cdpr_ros.io.files.corrections import read_correction
 
 ANGLES_DEG = (0, 45, 90, 135)
 _FLIPPED_AXES = {"none": (), "horizontal": (1,), "vertical": (0,), "both": (0, 1)}

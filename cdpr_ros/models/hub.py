@@ -12,7 +12,7 @@ from typing import TypeVar
 from huggingface_hub import list_repo_files, snapshot_download, try_to_load_from_cache
 from safetensors import SafetensorError
 
-from cdpr_ros.errors import ModelError
+from cdpr_ros.core.errors import ModelError
 
 Loaded = TypeVar("Loaded")
 

@@ -1,24 +1,56 @@
-"""What the estimator asks of a model."""
+"""The interface between the pipeline and a depth model."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
-from cdpr_ros.camera import Camera
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.prediction import Prediction
+from cdpr_ros.core.resampling import Size
 from cdpr_ros.polarization.image import PolarImage
-from cdpr_ros.prediction import Prediction
-from cdpr_ros.resampling import Size
+
+
+@dataclass(frozen=True)
+class ModelInput:
+    """What a model may look at. The image and the camera cover the same rectified view, each at any size."""
+
+    image: PolarImage
+    camera: Camera
+    table_normal: Tensor | None = None  # (3,), facing the camera; a hint that may be wrong
+
+    def mirrored(self) -> ModelInput:
+        """The same scene in a left-right mirror, which turns AoLP into pi - AoLP and so negates S2."""
+        rgb, stokes = self.image.rgb, self.image.stokes
+        return ModelInput(
+            PolarImage(rgb.flip(-1), None if stokes is None else negate_component(stokes.flip(-1), 2)),
+            self.camera.flipped(True, False),
+            None if self.table_normal is None else negate_component(self.table_normal, 0),
+        )
 
 
 class Model(Protocol):
+    """Any object with these members can be passed to an `Estimator`.
+
+    Example:
+        estimator = Estimator(MyModel(), anchor="plane")
+    """
+
     @property
     def best_augment(self) -> str:
-        """The test-time augmentation that is known to be worth its time."""
+        """The test-time augmentation that `augment:=auto` means for this model."""
 
     def input_size(self, frame_size: Size) -> Size:
-        """The size at which a frame is processed."""
+        """The size at which the model processes a frame of this size."""
 
-    def predict(self, image: PolarImage, camera: Camera, size: Size, table_normal: Tensor | None) -> Prediction:
-        """Predict at `size` from a rectified image of any size. `table_normal` (3,) is a hint, and may be wrong."""
+    def predict(self, inputs: ModelInput, size: Size) -> Prediction:
+        """Maps of the given size."""
+
+
+def negate_component(vectors: Tensor, index: int) -> Tensor:
+    negated = torch.clone(vectors)
+    negated[index].neg_()
+    return negated

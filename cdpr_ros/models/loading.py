@@ -5,18 +5,18 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cdpr_ros.errors import ModelError
-from cdpr_ros.models.compact import CompactModel
-from cdpr_ros.models.compact_checkpoint import BUNDLED
+from cdpr_ros.core.errors import ModelError
+from cdpr_ros.core.settings import Settings
+from cdpr_ros.models.compact.checkpoint import BUNDLED
+from cdpr_ros.models.compact.model import CompactModel
 from cdpr_ros.models.hub import load_named
 from cdpr_ros.models.interface import Model
 from cdpr_ros.models.runtime import Runtime
-from cdpr_ros.settings import Settings
 
 # Importing diffusers takes seconds, which users of the compact model should not pay.
 if TYPE_CHECKING:
-    from cdpr_ros.models.diffusion import DiffusionSampler
-    from cdpr_ros.models.normals import NormalsModel
+    from cdpr_ros.models.diffusion.normals import NormalsModel
+    from cdpr_ros.models.diffusion.sampler import DiffusionSampler
 
 BUILT_IN: dict[str, str | Path] = {
     "compact": BUNDLED,
@@ -36,7 +36,7 @@ def load_model(name: str, settings: Settings, runtime: Runtime) -> Model:
 
 
 def load_normals_model(settings: Settings, runtime: Runtime) -> NormalsModel:
-    from cdpr_ros.models.normals import NormalsModel
+    from cdpr_ros.models.diffusion.normals import NormalsModel
 
     sampler = load_named(settings.normals_model, lambda folder: _load_sampler(folder, "normals", settings, runtime))
     return NormalsModel(sampler, settings.ensemble)
@@ -47,15 +47,15 @@ def _load_depth_model(folder: Path, settings: Settings, runtime: Runtime) -> Mod
         return CompactModel(folder, runtime, settings.resolution)
     if not (folder / "unet").exists():
         raise FileNotFoundError("it holds neither a compact model's config.json nor a diffusion model's unet folder")
-    from cdpr_ros.models.cdpr import CdprModel
+    from cdpr_ros.models.diffusion.model import CdprModel
 
     sampler = _load_sampler(folder, "depth", settings, runtime)
     return CdprModel(sampler, CompactModel(BUNDLED, runtime), settings.ensemble)
 
 
 def _load_sampler(folder: Path, target: str, settings: Settings, runtime: Runtime) -> DiffusionSampler:
-    from cdpr_ros.models.diffusion import DiffusionSampler
-    from cdpr_ros.models.diffusion_checkpoint import load_parts, load_tiny_autoencoder
+    from cdpr_ros.models.diffusion.checkpoint import load_parts, load_tiny_autoencoder
+    from cdpr_ros.models.diffusion.sampler import DiffusionSampler
 
     is_fast = settings.preset == "fast"
     vae = load_named(settings.tiny_autoencoder, load_tiny_autoencoder) if is_fast else None

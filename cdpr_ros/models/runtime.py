@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from cdpr_ros.errors import SettingError
+from cdpr_ros.core.errors import SettingError
 
 _DIFFUSION_MEMORY_BYTES = 6e9
 

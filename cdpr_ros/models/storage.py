@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from cdpr_ros.writing import atomically, write_json
+from cdpr_ros.core.writing import atomically, write_json
 
 Config = TypeVar("Config")
 
@@ -33,9 +33,9 @@ def save_model(folder: Path, config: Any, weights: dict[str, Tensor]) -> None:
 
 
 def load_config(folder: Path, kind: type[Config]) -> Config:
-    """`kind` is a dataclass whose `format_version` defaults to the current one."""
+    """`kind` is a dataclass whose `format_version` defaults to the current one. Missing fields get their defaults."""
     fields, current = json.loads((folder / "config.json").read_bytes()), vars(kind())
-    if fields.keys() != current.keys() or fields["format_version"] != current["format_version"]:
+    if fields.keys() - current.keys() or fields.get("format_version") != current["format_version"]:
         raise ValueError("it is another kind of model, or in a newer format, for which you must update cdpr_ros")
     return kind(**fields)
 

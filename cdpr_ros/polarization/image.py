@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cdpr_ros.core.cuda_graphs import cuda_graphed
+from cdpr_ros.core.resampling import Size, resize, resize_nearest
 from cdpr_ros.frame import AngleImages, Correction, Developed, Mosaic, Picture
-from cdpr_ros.gpu import replayed
 from cdpr_ros.polarization.display import display_ready, to_linear
-from cdpr_ros.polarization.inspection import Levels, check_polarizers, shows_colour_filter
+from cdpr_ros.polarization.inspection import PixelLevels, check_polarizers, shows_colour_filter
 from cdpr_ros.polarization.mosaic import Pattern, demosaic, demosaic_by_colour
 from cdpr_ros.polarization.stokes import stokes_from_angles, stokes_from_intensities
-from cdpr_ros.resampling import Size, resize, resize_nearest
 
 MONO_SENSOR, COLOUR_SENSOR = "imx250mzr", "imx250myr"
 DARK, WELL_EXPOSED, SATURATED = 0, 128, 255
@@ -29,7 +29,7 @@ class PolarImage:
     stokes: Tensor | None  # (3, H, W), linear, S0 = 1 at full scale; None without polarization
     peak: Tensor | None = None  # (1, H, W), the brightest angle of the brightest colour; None unless raw
     sensor: str = ""  # how a mosaic was read
-    levels: Levels | None = None
+    levels: PixelLevels | None = None
     transmission: Tensor | None = None  # as `rgb`, without a pane's reflection; None unless that was asked for
 
     @property
@@ -70,7 +70,7 @@ def decode(
     if isinstance(picture, AngleImages):
         return PolarImage(*_from_angles(raw / levels.full_scale, white_balance), levels=levels)
     sensor, pattern = _identified(picture, sensor)
-    return PolarImage(*_develop_replayed(raw, pattern, levels.full_scale, least_size, white_balance), sensor, levels)
+    return PolarImage(*_develop_graphed(raw, pattern, levels.full_scale, least_size, white_balance), sensor, levels)
 
 
 def decode_by_colour(picture: Picture, least_size: Size, sensor: str, device: torch.device) -> Tensor | None:
@@ -93,7 +93,7 @@ def develop(
     return _from_light(*demosaic(raw, pattern, _step(raw, least_size), full_scale), white_balance)
 
 
-_develop_replayed = replayed(develop)
+_develop_graphed = cuda_graphed(develop)
 
 
 def _step(raw: Tensor, least_size: Size) -> int:
@@ -101,8 +101,8 @@ def _step(raw: Tensor, least_size: Size) -> int:
     return next((n for n in (4, 2) if all(side % n == 0 and side // n >= least for side, least in sides)), 1)
 
 
-def _raw_light(picture: Mosaic | AngleImages, device: torch.device) -> tuple[Tensor, Levels]:
-    levels = Levels.of(picture.pixels, picture.bits)
+def _raw_light(picture: Mosaic | AngleImages, device: torch.device) -> tuple[Tensor, PixelLevels]:
+    levels = PixelLevels.of(picture.pixels, picture.bits)
     raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device)
     return _corrected(raw, *_on_device(picture.correction, device), levels) if picture.correction else raw, levels
 
@@ -124,7 +124,7 @@ def _from_light(light: Tensor, stokes: Tensor, white_balance: bool) -> tuple[Ten
     return display_ready(light, white_balance), stokes, peak
 
 
-def _corrected(raw: Tensor, dark: Tensor, gain: Tensor, levels: Levels) -> Tensor:
+def _corrected(raw: Tensor, dark: Tensor, gain: Tensor, levels: PixelLevels) -> Tensor:
     """Saturated pixels stay as they are, so that they still show as such."""
     raw = raw.float()
     return (raw - dark).mul_(gain).where(raw < levels.saturated * levels.full_scale, raw)

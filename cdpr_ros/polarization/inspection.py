@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdpr_ros.errors import InputError
+from cdpr_ros.core.errors import InputError
 from cdpr_ros.frame import Mosaic, Picture
 
 _PATCH = 16
@@ -17,13 +17,14 @@ _LEAST_CONTRAST = 0.002  # between the angles; real scenes have several times th
 
 
 @dataclass(frozen=True)
-class Levels:
+class PixelLevels:
     full_scale: int
     darkest: float  # share of full scale below which there is only noise
     saturated: float
+    exceeds_12_bits: bool = False  # proof of 16-bit data, which a dark frame cannot give
 
     @classmethod
-    def of(cls, pixels: np.ndarray, bits: int) -> Levels:
+    def of(cls, pixels: np.ndarray, bits: int) -> PixelLevels:
         """10 or 12 bits come at either end of 16, and few encodings say which."""
         if pixels.dtype == np.uint8:
             return cls(255, _DARKEST_COUNTS / 255, _SATURATED)
@@ -32,9 +33,10 @@ class Levels:
         count = used & -used
         if bits and brightest >= 2**bits:
             raise InputError(f"it has pixels of {brightest}, too high for {bits} bits; set bit_depth to 16")
-        full_scale = 2 ** (bits or (12 if brightest < 4096 and count < 16 else 16)) - 1
+        exceeds_12_bits = brightest >= 2**12
+        full_scale = 2 ** (bits or (16 if exceeds_12_bits or count >= 16 else 12)) - 1
         ceiling = 1023 if brightest == 1023 else full_scale
-        return cls(full_scale, _DARKEST_COUNTS * count / full_scale, _SATURATED * ceiling / full_scale)
+        return cls(full_scale, _DARKEST_COUNTS * count / full_scale, _SATURATED * ceiling / full_scale, exceeds_12_bits)
 
 
 def shows_colour_filter(pixels: np.ndarray) -> bool:

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cdpr_ros.core.device import empty
 from cdpr_ros.frame import SONY_ANGLES_DEG
-from cdpr_ros.gpu import empty
 from cdpr_ros.polarization.kriging import interpolation_weights
 
 _CACHED_ROWS = 64  # of blocks; as floats they stay in a CPU's cache

@@ -10,9 +10,9 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from cdpr_ros.errors import gist_of
-from cdpr_ros.estimate import Estimate
+from cdpr_ros.core.errors import without_numbers
 from cdpr_ros.msg import Status
+from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.subscription import MatchingSubscription
 
 _SILENCE_S = 5.0
@@ -47,15 +47,15 @@ class Health:
         with self._skipping:  # the only count that both threads add to
             self._counts["frames_skipped"] += 1
 
-    def processed(self, header: Header, estimate: Estimate, reason: str, faults: list[str], latency_ms: float) -> None:
+    def processed(self, header: Header, estimate: Estimate, latency_ms: float) -> None:
         self._counts["frames_processed"] += 1
-        fit, self._faults = estimate.anchor, faults
+        fit, reason, self._faults = estimate.anchor, estimate.reason, estimate.warnings
         self._say("sensor", "info", f"reading frames as {estimate.sensor or 'four colour images'}")
         if reason:
-            self._say("metres", "warning", estimate.shortfall(*faults))
+            self._say("metres", "warning", "; ".join(estimate.problems))
         elif fit:
-            text = "; ".join([f"publishing metres from the {fit.kind} anchor", *faults])
-            self._say("metres", "warning" if faults else "info", text)
+            text = "; ".join([f"publishing metres from the {fit.kind} anchor", *self._faults])
+            self._say("metres", "warning" if self._faults else "info", text)
         self._publish(
             Status(
                 header=header,
@@ -113,7 +113,7 @@ class Health:
 
     def _say(self, subject: str, severity: str, text: str) -> None:
         """Log a subject's state when it changes, and not at camera rate when it flips back and forth."""
-        gist, now = gist_of(text), time.monotonic()
+        gist, now = without_numbers(text), time.monotonic()
         if gist != self._latest.get(subject) and now - self._logged_at.get(gist, -math.inf) > _REPEAT_S:
             self._latest[subject], self._logged_at[gist] = gist, now
             if severity == "info":  # rclpy ties a severity to the line that logs it

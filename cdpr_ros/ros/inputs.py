@@ -2,40 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rclpy.node import Node
 
-from cdpr_ros.errors import SettingError
+from cdpr_ros.core.settings import NodeSettings
 from cdpr_ros.frame import Frame
-from cdpr_ros.io.assembly import Assembler, override_header
-from cdpr_ros.io.topics import CAMERA_INFO, COMPRESSED_IMAGE, DISPARITY, IMAGE, angle_topics
+from cdpr_ros.io.messages.assembler import Assembler
+from cdpr_ros.io.messages.topics import CAMERA_INFO, COMPRESSED_IMAGE, DISPARITY, IMAGE, Topics, angle_topics
 from cdpr_ros.ros.process import STEADY_CLOCK
 from cdpr_ros.ros.subscription import MatchingSubscription
-from cdpr_ros.ros.transforms import Transforms
-from cdpr_ros.settings import NodeSettings
+from cdpr_ros.ros.transforms import TransformListener
 
 _MATCH_PERIOD_S = 0.2
-_DEPTH_WAIT_S = 0.1
-_SIDE_TOPICS = ("camera_info", "anchor/depth", "anchor/camera_info")
+_TOPICS = ("image_raw", "camera_info", "anchor/depth", "anchor/camera_info")
 
 
 class Inputs:
     """Callbacks only store messages. Decoding happens in `frame`, on the worker's thread."""
 
-    def __init__(
-        self, node: Node, on_images: Callable[[Sequence[Any]], None], settings: Callable[[], NodeSettings]
-    ) -> None:
-        self._node, self._on_images, self._settings = node, on_images, settings
-        self._transforms = Transforms(node)
-        names = {topic: node.resolve_topic_name(topic) for topic in _SIDE_TOPICS}
-        self._assembler = assembler = Assembler(settings(), self._transforms.pose, names)
+    def __init__(self, node: Node, on_image: Callable[[Any], None], settings: Callable[[], NodeSettings]) -> None:
+        self._node, self._settings = node, settings
+        image_topic, *other_topics = map(node.resolve_topic_name, _TOPICS)
+        is_split = settings().raw_form == "topics"
+        topics = Topics(angle_topics(image_topic) if is_split else [image_topic], *other_topics)
+        self._assembler = assembler = Assembler(settings(), topics, is_live=True)
+        self._transforms = TransformListener(node, assembler.transforms)
         self._has_had_depth = False
-        if settings().raw_form == "topics":
-            callbacks = _synchronised(angle_topics(node.resolve_topic_name("image_raw")), self._receive)
-        else:
-            callbacks = {"image_raw": self._receive}
+        callbacks = {topics.images[0] if is_split else "image_raw": on_image}
+        callbacks |= {topic: partial(assembler.keep_angle, topic) for topic in topics.images[1:]}
         self._images = [
             MatchingSubscription(node, [IMAGE, COMPRESSED_IMAGE], topic, receive)
             for topic, receive in callbacks.items()
@@ -60,14 +58,12 @@ class Inputs:
         for subscription in self._subscriptions:
             subscription.close()
 
-    def frame(self, images: Sequence[Any], settings: NodeSettings) -> tuple[Frame, list[str]]:
+    def frame(self, image: Any, arrival_ns: int, settings: NodeSettings) -> Frame:
         expects_depth = self._depth.has_publisher and settings.anchor in ("auto", "depth")
-        frame, faults = self._assembler.frame(images, settings, _DEPTH_WAIT_S * expects_depth)
-        return frame, [*faults, self._depth.explain_silence()] if expects_depth and not self._has_had_depth else faults
-
-    def _receive(self, *images: Any) -> None:
-        override_header(images[0].header, self._settings(), self._node.get_clock().now().nanoseconds)
-        self._on_images(images)
+        frame = self._assembler.frame(image, arrival_ns, settings, expects_depth)
+        if expects_depth and not self._has_had_depth:
+            return replace(frame, warnings=(*frame.warnings, self._depth.explain_silence()))
+        return frame
 
     def _keep_depth(self, depth: Any) -> None:
         self._has_had_depth = True
@@ -79,15 +75,3 @@ class Inputs:
         settings = self._settings()
         if settings.table_frame or (self._depth.has_publisher and not settings.depth_pose):
             self._transforms.listen()
-
-
-def _synchronised(topics: list[str], on_set: Callable[..., None]) -> dict[str, Callable[[Any], None]]:
-    """A callback for each topic. Messages with equal stamps reach `on_set` together."""
-    try:
-        from message_filters import SimpleFilter, TimeSynchronizer
-    except ModuleNotFoundError:
-        raise SettingError("raw_form topics needs the ROS package message_filters") from None
-    filters = [SimpleFilter() for _ in topics]
-    synchroniser = TimeSynchronizer(filters, queue_size=5)
-    synchroniser.registerCallback(on_set)
-    return {topic: source.signalMessage for topic, source in zip(topics, filters, strict=True)}

@@ -11,14 +11,14 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
-from cdpr_ros.errors import CdprError, describe
-from cdpr_ros.estimator import Estimator
+from cdpr_ros.core.errors import CdprError, describe
+from cdpr_ros.core.settings import Settings
+from cdpr_ros.pipeline.estimator import Estimator
 from cdpr_ros.ros.parameters import declare_settings, read_settings
-from cdpr_ros.ros.pipeline import Pipeline
 from cdpr_ros.ros.process import run_node
+from cdpr_ros.ros.processor import FrameProcessor
 from cdpr_ros.ros.requests import Requests
 from cdpr_ros.ros.worker import without_helper_threads
-from cdpr_ros.settings import Settings
 
 
 class DepthNode(LifecycleNode):
@@ -27,7 +27,7 @@ class DepthNode(LifecycleNode):
         declare_settings(self)
         self._settings = read_settings(self)
         self._estimator: Estimator | None = None
-        self._pipeline: Pipeline | None = None
+        self._pipeline: FrameProcessor | None = None
         self._requests = Requests(self)
         self.add_on_set_parameters_callback(self._on_parameters)
         if self._settings.autostart:
@@ -76,7 +76,7 @@ class DepthNode(LifecycleNode):
 
     def _start_pipeline(self) -> None:
         assert self._estimator, "the state machine configures first"
-        self._pipeline = Pipeline(self, self._estimator, self._requests, lambda: self._settings)
+        self._pipeline = FrameProcessor(self, self._estimator, self._requests, lambda: self._settings)
 
     def _stop_pipeline(self) -> None:
         if self._pipeline:

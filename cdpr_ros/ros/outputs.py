@@ -8,10 +8,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointField
 from std_msgs.msg import Header
 
-from cdpr_ros.estimate import Estimate
-from cdpr_ros.io.outputs import OUTPUT_TYPES, output_fields
+from cdpr_ros.core.settings import NodeSettings
+from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, output_fields
+from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.classes import message_class
-from cdpr_ros.settings import NodeSettings
 
 _QUEUE = 2
 

@@ -8,7 +8,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from cdpr_ros.settings import NodeSettings
+from cdpr_ros.core.settings import NodeSettings
 
 _OPTIONS = dict(NodeSettings.options())
 

@@ -16,8 +16,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
-from cdpr_ros.io.bags import Bag
-from cdpr_ros.io.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES, is_own_output
+from cdpr_ros.io.bags.reader import Bag
+from cdpr_ros.io.messages.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES, is_own_output
 from cdpr_ros.ros.classes import message_class
 from cdpr_ros.ros.process import STEADY_CLOCK, run_node
 

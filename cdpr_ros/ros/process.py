@@ -10,8 +10,8 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from cdpr_ros.errors import CdprError
-from cdpr_ros.memory import keep_freed_memory
+from cdpr_ros.core.errors import CdprError
+from cdpr_ros.core.memory import keep_freed_memory
 from cdpr_ros.ros.transport import use_large_message_profile
 
 # For timers that must also run while simulated time stands still.

@@ -1,51 +1,40 @@
-"""Poses from TF."""
+"""Feeds a `TransformBuffer` from /tf and /tf_static."""
 
 from __future__ import annotations
 
+from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-from rclpy.duration import Duration
 from rclpy.node import Node
-from rclpy.time import Time
-from std_msgs.msg import Header
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from cdpr_ros.errors import InputError
-from cdpr_ros.geometry.registration import transform_matrix
+from cdpr_ros.io.messages.topics import TRANSFORMS
+from cdpr_ros.io.messages.transforms import TransformBuffer
+from cdpr_ros.ros.classes import message_class
 
-try:
-    import tf2_ros
-except ModuleNotFoundError:  # the ROS wheels lack it, and only some set-ups need it
-    tf2_ros = None
-
-_WAIT = Duration(seconds=0.1)
+_DURABILITIES = {"/tf": DurabilityPolicy.VOLATILE, "/tf_static": DurabilityPolicy.TRANSIENT_LOCAL}
 
 
-class Transforms:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._listener: Any = None
-        self._latest_ns = 0
+class TransformListener:
+    def __init__(self, node: Node, buffer: TransformBuffer) -> None:
+        self._node, self._buffer = node, buffer
+        self._subscriptions: list[Any] = []
+        self._is_possible = find_spec("tf2_msgs") is not None  # the ROS wheels lack it
 
     def listen(self) -> None:
-        """Not from the start, because /tf is busy on a robot."""
-        if tf2_ros and not self._listener:
-            self._listener = tf2_ros.TransformListener(tf2_ros.Buffer(), self._node)
-
-    def pose(self, frame_id: str, seen_from: Header) -> np.ndarray:
-        """(4, 4) that takes points of `frame_id` into the header's frame, at the header's time."""
-        if not self._listener:
-            raise InputError("TF has not arrived yet" if tf2_ros else "tf2_ros is not installed")
-        buffer, when = self._listener.buffer, Time.from_msg(seen_from.stamp)
-        if when.nanoseconds < self._latest_ns:  # a bag has looped, and TF would refuse its data as old
-            buffer.clear()
-        self._latest_ns = when.nanoseconds
-        try:
-            transform = buffer.lookup_transform(seen_from.frame_id, frame_id, when, _WAIT).transform
-        except tf2_ros.TransformException as error:
-            raise InputError(f"TF: {error}") from None
-        return transform_matrix(transform)
+        """Called only once TF is needed, because /tf is busy on a robot."""
+        if self._is_possible and not self._subscriptions:
+            self._subscriptions = [
+                self._node.create_subscription(
+                    message_class(TRANSFORMS),
+                    topic,
+                    partial(self._buffer.add, is_static=topic == "/tf_static"),
+                    QoSProfile(depth=100, durability=durability),
+                )
+                for topic, durability in _DURABILITIES.items()
+            ]
 
     def close(self) -> None:
-        if self._listener:
-            self._listener.unregister()
+        for subscription in self._subscriptions:
+            self._node.destroy_subscription(subscription)

@@ -1,1 +1,1 @@
-"""Scene rendering, data sets and training. Needs the `train` extra."""
+"""The training loop, and the losses and augmentation of each model."""

@@ -10,18 +10,18 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from cdpr_ros.errors import InputError
-from cdpr_ros.models.diffusion import DiffusionSampler
-from cdpr_ros.models.diffusion_checkpoint import DiffusionParts, load_parts
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.resampling import Size, resize
+from cdpr_ros.datasets.examples import Example
+from cdpr_ros.datasets.ground_truth import GroundTruth
+from cdpr_ros.evaluation.disturbance import noisy
+from cdpr_ros.evaluation.metrics import Figures, Tables, angle_figures, depth_figures, fitted
+from cdpr_ros.evaluation.report import mean_tables
+from cdpr_ros.models.diffusion.checkpoint import DiffusionParts, load_parts
+from cdpr_ros.models.diffusion.sampler import DiffusionSampler
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import decode
 from cdpr_ros.polarization.stokes import encode_polarization
-from cdpr_ros.resampling import Size, resize
-from cdpr_ros.training.data.examples import Example
-from cdpr_ros.training.data.truth import Truth
-from cdpr_ros.training.evaluation.disturbance import noisy
-from cdpr_ros.training.evaluation.metrics import Figures, Tables, angle_figures, depth_figures, fitted
-from cdpr_ros.training.evaluation.report import mean_tables
 from cdpr_ros.training.fusion import fuse
 from cdpr_ros.training.pool import Source
 
@@ -33,7 +33,7 @@ class _AblatedSampler(DiffusionSampler):
     def __init__(self, parts: DiffusionParts, runtime: Runtime, fusion: str) -> None:
         super().__init__(parts, runtime)
         self._fusion, self._generator = fusion, torch.Generator(runtime.device).manual_seed(0)
-        self._replayed = self._encode_and_fuse, *self._replayed[1:]  # a recording would keep one deviation
+        self._graphed = self._encode_and_fuse, *self._graphed[1:]  # a recording would keep one deviation
         self.deviation = 0.0
 
     def _encode_and_fuse(self, rgb: Tensor, stokes: Tensor | None) -> tuple[Tensor, Tensor | None]:
@@ -74,7 +74,7 @@ def score_mean_map(sources: Sequence[Source], target: str, size: Size, examples:
     return mean_tables([{"fusion": {"mean map": _figures(mean_map, example.read()[1])}} for example in examples])
 
 
-def _figures(maps: Tensor, truth: Truth) -> Figures:
+def _figures(maps: Tensor, truth: GroundTruth) -> Figures:
     """The main figure comes first."""
     values = resize(maps.float(), (truth.depth_m.shape[0], truth.depth_m.shape[1])).permute(1, 2, 0).cpu().numpy()
     if len(maps) == 3:

@@ -6,26 +6,26 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cdpr_ros.core.resampling import pixel_grid, resize
 from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display
 from cdpr_ros.polarization.stokes import encode_polarization
-from cdpr_ros.resampling import resize
-from cdpr_ros.training.dice import Dice
-from cdpr_ros.training.samples import Samples, pixel_grid
+from cdpr_ros.simulation.batch_rng import BatchRng
+from cdpr_ros.training.samples import Samples
 
 _MAX_TURN_RAD = 0.2
 
 
-def randomly_reframed(samples: Samples, dice: Dice) -> Samples:
+def randomly_reframed(samples: Samples, rng: BatchRng) -> Samples:
     """Half of the frames keep their pixels, since resampling blurs the truth at edges."""
-    kind = dice.uniform(0, 1)
-    turn_rad = (kind < 0.3) * dice.uniform(-_MAX_TURN_RAD, _MAX_TURN_RAD)
-    zoom = 1 + (kind < 0.5) * dice.uniform(0, 0.25)
-    return reframed(samples, dice.chance(0.5).flatten(), turn_rad.flatten(), zoom.flatten(), dice.uniform(-1, 1, 2))
+    kind = rng.uniform(0, 1)
+    turn_rad = (kind < 0.3) * rng.uniform(-_MAX_TURN_RAD, _MAX_TURN_RAD)
+    zoom = 1 + (kind < 0.5) * rng.uniform(0, 0.25)
+    return reframed(samples, rng.chance(0.5).flatten(), turn_rad.flatten(), zoom.flatten(), rng.uniform(-1, 1, 2))
 
 
-def randomly_mirrored(samples: Samples, dice: Dice) -> Samples:
-    zero = dice.uniform(0, 0, 2)
-    return reframed(samples, dice.chance(0.5).flatten(), zero[:, 0, 0, 0], 1 + zero[:, 0, 0, 0], zero)
+def randomly_mirrored(samples: Samples, rng: BatchRng) -> Samples:
+    zero = rng.uniform(0, 0, 2)
+    return reframed(samples, rng.chance(0.5).flatten(), zero[:, 0, 0, 0], 1 + zero[:, 0, 0, 0], zero)
 
 
 def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, slide: Tensor) -> Samples:
@@ -68,41 +68,41 @@ def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, s
     )
 
 
-def photographed(samples: Samples, dice: Dice) -> tuple[Tensor, Tensor]:
+def photographed(samples: Samples, rng: BatchRng) -> tuple[Tensor, Tensor]:
     """The network's RGB and polarization inputs, as some other camera would have recorded the samples."""
-    light = samples.light.where(dice.chance(0.6), samples.light.roll(1, 1))
-    light = light.where(dice.chance(0.7), light.flip(1))
+    light = samples.light.where(rng.chance(0.6), samples.light.roll(1, 1))
+    light = light.where(rng.chance(0.7), light.flip(1))
     grey = light.mean(1, keepdim=True)
-    light = torch.lerp(grey, light, dice.uniform(0.4, 1.3)).clamp(min=0)
+    light = torch.lerp(grey, light, rng.uniform(0.4, 1.3)).clamp(min=0)
     is_colour = (light - grey).abs().mean((1, 2, 3), keepdim=True) > 1e-3
 
     # Real surfaces are dustier than rendered ones, real polarizers leak, and real light is a little polarized.
-    polarized = samples.polarized * dice.uniform(0.6, 1.2) + dice.uniform(0, 0.01) * dice.noise(2, grain_px=120)
-    maps = torch.cat([light, polarized * grey], 1) * (dice.uniform(0, 0.35) * dice.noise(1, grain_px=130)).exp()
-    maps = torch.lerp(maps, _blurred(maps), dice.uniform(-1.2, 0.7))  # from sharpened to soft
+    polarized = samples.polarized * rng.uniform(0.6, 1.2) + rng.uniform(0, 0.01) * rng.noise(2, grain_px=120)
+    maps = torch.cat([light, polarized * grey], 1) * (rng.uniform(0, 0.35) * rng.noise(1, grain_px=130)).exp()
+    maps = torch.lerp(maps, _blurred(maps), rng.uniform(-1.2, 0.7))  # from sharpened to soft
     grey = maps[:, :3].mean(1, keepdim=True).clamp(min=0)
 
-    deviation = 10 ** dice.uniform(-2.8, -1.4) * (grey + 10 ** dice.uniform(-3, -1.3)).sqrt()
-    blotches = _spread(samples.glass) + 0.4 * dice.noise(1, grain_px=60).clamp(min=0)
-    deviation = deviation + dice.chance(0.25) * dice.uniform(0, 0.1) * grey * blotches  # caustics sparkle
-    grain = dice.noise(5).where(dice.chance(0.4), 1.4 * dice.noise(5, grain_px=1.7)) * deviation
+    deviation = 10 ** rng.uniform(-2.8, -1.4) * (grey + 10 ** rng.uniform(-3, -1.3)).sqrt()
+    blotches = _spread(samples.glass) + 0.4 * rng.noise(1, grain_px=60).clamp(min=0)
+    deviation = deviation + rng.chance(0.25) * rng.uniform(0, 0.1) * grey * blotches  # caustics sparkle
+    grain = rng.noise(5).where(rng.chance(0.4), 1.4 * rng.noise(5, grain_px=1.7)) * deviation
     light = (maps[:, :3] + grain[:, :3].where(is_colour, grain[:, :1])).clamp(min=0)
     # Data sets that subtract neighbouring pixels show polarization along every edge.
     down, right = torch.gradient(grey, dim=(2, 3))
-    at_edges = dice.chance(0.25) * (dice.normal(0, 0.15, 2) * down + dice.normal(0, 0.15, 2) * right)
-    stokes = torch.cat([light.mean(1, keepdim=True), maps[:, 3:] + dice.uniform(0.1, 0.8) * grain[:, 3:] + at_edges], 1)
+    at_edges = rng.chance(0.25) * (rng.normal(0, 0.15, 2) * down + rng.normal(0, 0.15, 2) * right)
+    stokes = torch.cat([light.mean(1, keepdim=True), maps[:, 3:] + rng.uniform(0.1, 0.8) * grain[:, 3:] + at_edges], 1)
 
-    light = light * (is_colour * dice.normal(0, 0.1, 3)).exp()
-    light = normalise_exposure(light.where(dice.chance(0.4), balance_white(light))) * dice.normal(0.05, 0.3).exp()
-    return to_display(light) ** dice.normal(0.08, 0.2).exp(), encode_polarization(stokes)
+    light = light * (is_colour * rng.normal(0, 0.1, 3)).exp()
+    light = normalise_exposure(light.where(rng.chance(0.4), balance_white(light))) * rng.normal(0.05, 0.3).exp()
+    return to_display(light) ** rng.normal(0.08, 0.2).exp(), encode_polarization(stokes)
 
 
-def corrupted(polarization: Tensor, deviation: Tensor, dice: Dice) -> Tensor:
+def corrupted(polarization: Tensor, deviation: Tensor, rng: BatchRng) -> Tensor:
     """The paper's noise test, and coarser noise as from a faulty camera, whose angles are still angles."""
-    noise = dice.noise(3).where(dice.chance(0.6), dice.noise(3, grain_px=2.5))
+    noise = rng.noise(3).where(rng.chance(0.6), rng.noise(3, grain_px=2.5))
     strength, angle = (polarization + deviation * noise).clamp(-1, 1).split([1, 2], 1)
     length = angle.square().sum(1, keepdim=True).sqrt().clamp(min=1e-6)
-    return torch.cat([strength, angle / length.where(dice.chance(0.7), 1)], 1)
+    return torch.cat([strength, angle / length.where(rng.chance(0.7), 1)], 1)
 
 
 def _blurred(maps: Tensor) -> Tensor:

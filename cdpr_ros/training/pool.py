@@ -11,7 +11,7 @@ import torch
 from accelerate import PartialState
 from tqdm import tqdm
 
-from cdpr_ros.resampling import Size
+from cdpr_ros.core.resampling import Size
 from cdpr_ros.training.recipes import TrainRecipe
 
 Batch = Any  # a NamedTuple of tensors with one row for each frame, of which the first is (B, C, H, W)

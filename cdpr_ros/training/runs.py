@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cdpr_ros.errors import SettingError
-from cdpr_ros.estimator import Estimator
+from cdpr_ros.core.errors import SettingError
+from cdpr_ros.datasets.examples import Example, find_examples
+from cdpr_ros.datasets.pictures import CropSource, find_pictures
+from cdpr_ros.evaluation import reflections
+from cdpr_ros.evaluation.evaluator import evaluate
+from cdpr_ros.evaluation.report import means
 from cdpr_ros.models.reflection.remover import ReflectionRemover
 from cdpr_ros.models.runtime import Runtime
-from cdpr_ros.training.data.examples import Example, find_examples
-from cdpr_ros.training.data.sources import CALIBRATION, MATERIAL, NORMALS, RenderedSource, StoredSource
-from cdpr_ros.training.evaluation.evaluator import evaluate
-from cdpr_ros.training.evaluation.report import means
+from cdpr_ros.pipeline.estimator import Estimator
 from cdpr_ros.training.pool import Source
 from cdpr_ros.training.recipes import (
     CompactRecipe,
@@ -25,8 +26,7 @@ from cdpr_ros.training.recipes import (
     TrainingData,
     TrainRecipe,
 )
-from cdpr_ros.training.reflections import scoring
-from cdpr_ros.training.reflections.pictures import CropSource, find_pictures
+from cdpr_ros.training.sources import CALIBRATION, MATERIAL, NORMALS, RenderedSource, StoredSource
 from cdpr_ros.training.tasks.compact import CompactTask
 from cdpr_ros.training.tasks.dereflect import DereflectTask
 from cdpr_ros.training.tasks.diffusion import DiffusionTask
@@ -96,5 +96,5 @@ def _validate_depth(model: dict[str, str | Path], examples: Sequence[Example], r
 
 
 def _validate_remover(model: Path, pictures: Sequence[Path], report: Path) -> dict[str, float]:
-    tables = scoring.evaluate(ReflectionRemover(str(model), Runtime.choose("auto", "auto")), pictures, report)
+    tables = reflections.evaluate(ReflectionRemover(str(model), Runtime.choose("auto", "auto")), pictures, report)
     return {"validation_psnr_db": tables["pane"]["ours"]["PSNR dB"]}

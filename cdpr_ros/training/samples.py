@@ -8,10 +8,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cdpr_ros.camera import Camera
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.resampling import Size, pixel_grid, resize, resize_nearest
 from cdpr_ros.polarization.display import to_linear
 from cdpr_ros.polarization.image import PolarImage
-from cdpr_ros.resampling import Size, resize, resize_nearest
 
 
 class Samples(NamedTuple):
@@ -56,9 +56,3 @@ class Samples(NamedTuple):
         """(B, 3, H, W), with z = 1."""
         xy = self.view_centre[..., None, None] + self.view_reach[..., None, None] * pixel_grid(self.depth_m)
         return torch.cat([xy, torch.ones_like(self.depth_m)], 1)
-
-
-def pixel_grid(maps: Tensor) -> Tensor:
-    """(2, H, W): x and y of each pixel's centre, where the image's edges are at -1 and 1."""
-    y, x = ((torch.arange(side, device=maps.device) + 0.5) * (2 / side) - 1 for side in maps.shape[-2:])
-    return torch.stack(torch.meshgrid(x, y, indexing="xy"))

@@ -17,12 +17,12 @@ from accelerate import Accelerator, InitProcessGroupKwargs, PartialState
 from torch import Tensor, nn
 from tqdm import trange
 
-from cdpr_ros.errors import InputError, ModelError
+from cdpr_ros.core.errors import InputError, ModelError
+from cdpr_ros.core.writing import atomically
 from cdpr_ros.models.runtime import Runtime
-from cdpr_ros.training.dice import Dice
+from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.training.pool import Batch, Source, batches
 from cdpr_ros.training.recipes import TrainRecipe
-from cdpr_ros.writing import atomically
 
 Validation = Callable[[Path], dict[str, float]]  # scores the saved model, and writes its report to the folder
 
@@ -34,7 +34,7 @@ class Task(Protocol):
     @property
     def network(self) -> nn.Module: ...
 
-    def losses(self, network: nn.Module, batch: Batch, dice: Dice) -> dict[str, Tensor]: ...
+    def losses(self, network: nn.Module, batch: Batch, rng: BatchRng) -> dict[str, Tensor]: ...
 
     def optimisers(self) -> list[torch.optim.Optimizer]: ...
 
@@ -72,7 +72,7 @@ def train(
         seeds = np.random.default_rng([recipe.seed, step, accelerator.process_index])
         for to_come, batch in zip(reversed(range(recipe.accumulate)), data, strict=False):
             with accelerator.no_sync(network) if to_come else nullcontext():
-                losses = task.losses(network, batch, Dice(batch[0], int(seeds.integers(2**62))))
+                losses = task.losses(network, batch, BatchRng(batch[0], int(seeds.integers(2**62))))
                 accelerator.backward(sum(losses.values()) / recipe.accumulate)
             history.append(torch.stack(list(losses.values())).detach())
         accelerator.clip_grad_norm_(network.parameters(), 5.0)

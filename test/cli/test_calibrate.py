@@ -8,9 +8,9 @@ import torch
 from cdpr_ros import read_frame
 from cdpr_ros.calibration.board import board_picture
 from cdpr_ros.cli.main import main
-from cdpr_ros.errors import InputError
-from cdpr_ros.geometry.registration import pose_matrix
-from cdpr_ros.io.calibration import read_camera, write_camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.poses import pose_matrix
+from cdpr_ros.io.files.intrinsics import read_camera, write_camera
 from cdpr_ros.polarization.stokes import dolp_from_stokes
 from support.analytic import mosaic_by_malus
 from support.raw import developed
@@ -64,17 +64,17 @@ def rig(tmp_path_factory):
     """A polarization camera and, 5 cm beside it, a depth camera's infrared one, over a rendered board."""
     pytest.importorskip("numba")
     from cdpr_ros.polarization.mosaic import Pattern
-    from cdpr_ros.training.rendering import shapes
-    from cdpr_ros.training.rendering.scene import Material, Part, Scene, View
-    from cdpr_ros.training.rendering.sensors import record_mosaic
-    from cdpr_ros.training.rendering.stage import build_stage
-    from cdpr_ros.training.rendering.tracer import Tracer
+    from cdpr_ros.simulation.scenes import shapes
+    from cdpr_ros.simulation.scenes.scene import Material, Part, Scene, View
+    from cdpr_ros.simulation.sensors import record_mosaic
+    from cdpr_ros.simulation.tracer.packed_scene import pack_scene
+    from cdpr_ros.simulation.tracer.tracer import Tracer
 
     folder, rng = tmp_path_factory.mktemp("rig"), np.random.default_rng(0)
     paper = np.pad(board_picture(96), ((192, 192), (0, 0)), constant_values=255)[::-1, :, None].repeat(3, 2)
     sheet = shapes.box(12 * SQUARE_M, 12 * SQUARE_M, 0.01).moved(0, 0, -0.01)
     scene = Scene([Part(sheet, Material.PLASTIC, 0.03 + paper / 320, roughness=0.5)], np.ones((16, 32, 3)))
-    tracer = Tracer(build_stage(scene), torch.device("cpu"))
+    tracer = Tracer(pack_scene(scene), torch.device("cpu"))
     pose, views = pose_matrix([0.05, 0.01, -0.005, 0.02, -0.03, 0.01, 1]), []
     for number, (x, y) in enumerate([(0, -0.2), (0.2, -0.1), (-0.2, -0.1), (0.15, 0.2), (-0.15, 0.2), (0.02, -0.05)]):
         view = View.looking_at(np.array([x, y, 0.36]), np.array([x / 8, y / 8, 0]), 50, roll_rad=0.1 * number)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from cdpr_ros.cli.main import main
-from cdpr_ros.io.images import read_image
+from cdpr_ros.io.files.images import read_image
 from support.analytic import mosaic_by_malus
 from support.demo_bag import BAG
 from support.raw import tiles

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from cdpr_ros.errors import AnchorError
+from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
 from cdpr_ros.geometry.anchors.distance import anchor_to_distance
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
@@ -41,7 +41,7 @@ def test_an_unknown_scale_is_recovered(anchor, scene):
 @each_anchor
 @pytest.mark.parametrize("guess", [None, 0.2])
 def test_an_unknown_scale_and_shift_are_recovered(anchor, guess):
-    anchored = anchor(SCENE, SCENE.prediction((SCENE.depth_m - 0.4) / 0.6, guess, shift_is_guess=True))
+    anchored = anchor(SCENE, SCENE.prediction((SCENE.depth_m - 0.4) / 0.6, guess))
     assert worst_mm(anchored) < 0.1
     assert anchored.fit.residual_m < 1e-4
 
@@ -51,7 +51,7 @@ def test_a_square_on_table_cannot_fix_a_shift(anchor):
     relative = (SQUARE_ON.depth_m - 0.4) / 0.6
     with pytest.raises(AnchorError, match="span"):
         anchor(SQUARE_ON, SQUARE_ON.prediction(relative, shift=None))
-    assert worst_mm(anchor(SQUARE_ON, SQUARE_ON.prediction(relative, 0.4 / 0.6, shift_is_guess=True)), SQUARE_ON) < 0.1
+    assert worst_mm(anchor(SQUARE_ON, SQUARE_ON.prediction(relative, 0.4 / 0.6)), SQUARE_ON) < 0.1
 
 
 @each_anchor

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import AnchorError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import AnchorError
+from cdpr_ros.core.poses import pose_matrix
 from cdpr_ros.frame import DepthReading
 from cdpr_ros.geometry.rectification import rectification
-from cdpr_ros.geometry.registration import pose_matrix, register
+from cdpr_ros.geometry.registration import register
 from cdpr_ros.geometry.surfaces import depth_edges, normals_from_depth
 from support.analytic import CAMERA, BallOnTable, tensor
 
@@ -46,7 +47,7 @@ def test_rectification_undoes_the_lens_and_loses_no_corner(distortion, fisheye):
     inside = rectified.grid.abs().amax(-1) < 0.98
     assert error[inside].max() * lens.fx < 0.1
     assert lens.rays()[:2].abs().amax((1, 2)).le(rectified.camera.rays()[:2].abs().amax((1, 2)) + 0.01).all()
-    assert not rectified.seen.all()
+    assert not rectified.valid.all()
 
 
 def test_a_pose_turns_as_its_quaternion_says():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import AnchorError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.geometry.anchors.marker import find_marker_plane
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
 from support.analytic import BallOnTable, marker_on_table

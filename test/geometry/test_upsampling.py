@@ -1,7 +1,7 @@
 import torch
 
+from cdpr_ros.core.resampling import resize
 from cdpr_ros.geometry.upsampling import guided_upsampling
-from cdpr_ros.resampling import resize
 
 
 def test_a_step_in_depth_moves_onto_the_pictures_edge():

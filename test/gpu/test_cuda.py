@@ -9,7 +9,7 @@ import torch
 
 from cdpr_ros import Estimator, Frame, read_frame
 from cdpr_ros.frame import DepthReading, Mosaic
-from cdpr_ros.geometry.steadying import Steadier
+from cdpr_ros.geometry.temporal_filter import TemporalFilter
 
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
@@ -19,8 +19,8 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def frames():
-    from cdpr_ros.training.recipes import RenderRecipe
-    from cdpr_ros.training.rendering.frames import Renderer
+    from cdpr_ros.simulation.recipes import RenderRecipe
+    from cdpr_ros.simulation.renderer import Renderer
 
     rendered = Renderer(RenderRecipe(seed=11, views=1, raw_scale=4, sensor="imx250myr"))
     return [
@@ -54,7 +54,7 @@ def test_a_stream_of_frames_gives_what_the_cpu_gives(cpu, frames, precision, tol
     # All are computed before any is read, so a recording that wrote over an earlier result would show.
     gpu.estimate(change(frames[0]))
     with ThreadPoolExecutor(1) as worker:  # as in the node, which warms up on another thread
-        estimates = list(worker.map(lambda frame: gpu.estimate(change(frame), Steadier()), frames))
+        estimates = list(worker.map(lambda frame: gpu.estimate(change(frame), TemporalFilter()), frames))
     for frame, estimate in zip(frames, estimates, strict=True):
         expected = cpu.estimate(change(frame))
         glass = expected.transparency > 0.5

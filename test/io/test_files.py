@@ -4,11 +4,11 @@ import pytest
 from PIL import Image
 
 from cdpr_ros import read_frame
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import InputError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
 from cdpr_ros.frame import Developed
-from cdpr_ros.io.calibration import read_camera, write_camera
-from cdpr_ros.io.frames import read_developed
+from cdpr_ros.io.files.frames import read_developed
+from cdpr_ros.io.files.intrinsics import read_camera, write_camera
 from support.analytic import CELL_A
 
 RAW = np.tile(CELL_A, (8, 8))

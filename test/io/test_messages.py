@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import InputError
-from cdpr_ros.io.bags import Bag
-from cdpr_ros.io.messages import camera_from_info, depth_m_from_image, raw_from_image
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.io.bags.reader import Bag
+from cdpr_ros.io.messages.decoding import camera_from_info, depth_m_from_image, raw_from_image
 from support.ros import image_message, info_message
 
 PIXELS = np.arange(1000, 1000 + 8 * 12, dtype=np.uint16).reshape(8, 12)

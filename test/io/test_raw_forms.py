@@ -9,9 +9,9 @@ from PIL import Image
 from sensor_msgs.msg import RegionOfInterest
 
 from cdpr_ros import read_frame
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import InputError
-from cdpr_ros.io.images import read_image
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.io.files.images import read_image
 from support.analytic import CELL_A
 from support.raw import compressed, developed, frame_of, message, packed_gige, packed_lowest_first, planes, tiles
 from support.ros import info_message

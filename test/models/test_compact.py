@@ -5,14 +5,15 @@ import pytest
 import torch
 
 from cdpr_ros import Estimator
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import ModelError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import ModelError
 from cdpr_ros.frame import Mosaic
-from cdpr_ros.geometry.relief import following_normals
-from cdpr_ros.models.compact import CompactModel
-from cdpr_ros.models.compact_checkpoint import BUNDLED, load_network, save_network
+from cdpr_ros.geometry.normal_integration import refine_depth_with_normals
+from cdpr_ros.models.augmentation import predict_augmented
+from cdpr_ros.models.compact.checkpoint import BUNDLED, load_network, save_network
+from cdpr_ros.models.compact.model import CompactModel
+from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
-from cdpr_ros.models.views import predict_augmented
 from cdpr_ros.polarization.image import decode
 from cdpr_ros.polarization.stokes import encode_polarization
 
@@ -31,7 +32,7 @@ def test_the_network_folded_for_inference_is_the_one_that_was_trained(demo):
     rays = demo.camera.resized(*size).rays()[None]
     tilt = torch.tensor(demo.table_plane[:3])
     trained = network.eval()(image.rgb[None], encode_polarization(image.stokes)[None], torch.ones(1), rays, tilt[None])
-    folded = CompactModel(BUNDLED, Runtime(CPU, torch.float32)).predict(image, demo.camera, size, tilt)
+    folded = CompactModel(BUNDLED, Runtime(CPU, torch.float32)).predict(ModelInput(image, demo.camera, tilt), size)
     assert torch.allclose(folded.normals, trained.normals[0], atol=1e-3)
     assert torch.allclose(folded.relative_depth.log(), trained.log_depth[0, 0] - trained.log_depth.max(), atol=1e-4)
 
@@ -83,7 +84,7 @@ def test_no_step_leaves_the_device_or_waits_for_it():
     meta = torch.device("meta")
     image = decode(Mosaic(np.full((192, 256), 100, np.uint8), "rggb"), (96, 128), "auto", meta)
     model = CompactModel(BUNDLED, Runtime(meta, torch.float16))
-    prediction = predict_augmented(model, image, Camera.centred(256, 192, 200), (96, 128), None, "both")
+    prediction = predict_augmented(model, ModelInput(image, Camera.centred(256, 192, 200)), (96, 128), "both")
     assert (prediction.normals.device, prediction.normals.dtype) == (meta, torch.float32)
     maps = prediction.relative_depth, prediction.normals, prediction.uncertainty
-    assert following_normals(*maps, Camera.centred(128, 96, 100)).device == meta
+    assert refine_depth_with_normals(*maps, Camera.centred(128, 96, 100)).device == meta

@@ -8,12 +8,12 @@ from diffusers import AutoencoderTiny
 from safetensors.torch import load_file, save_file
 
 from cdpr_ros import Estimator, read_frame
-from cdpr_ros.errors import ModelError
+from cdpr_ros.core.errors import ModelError
 from cdpr_ros.frame import Developed, Frame
-from cdpr_ros.models.attention import attend_in_bands
-from cdpr_ros.models.diffusion_checkpoint import load_parts
-from cdpr_ros.models.ensemble import merge_samples
-from cdpr_ros.models.folding import fold_prompt, speed_up_group_norms
+from cdpr_ros.models.diffusion.attention import attend_in_bands
+from cdpr_ros.models.diffusion.checkpoint import load_parts
+from cdpr_ros.models.diffusion.ensemble import merge_samples
+from cdpr_ros.models.diffusion.folding import fold_prompt, speed_up_group_norms
 from cdpr_ros.models.hub import needed_files
 
 AS_RECORDED = {"seed": 7, "resolution": 0, "precision": "float32"}

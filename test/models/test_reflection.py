@@ -135,7 +135,7 @@ def test_both_stages_train_and_only_the_second_runs(tmp_path, capsys):
 def test_psnr_and_ssim_are_scikit_images():
     from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-    from cdpr_ros.training.reflections.scoring import image_figures
+    from cdpr_ros.evaluation.reflections import image_figures
 
     clean = light_of(photographs.coffee())
     light = clean + 0.2 * light_of(photographs.astronaut())

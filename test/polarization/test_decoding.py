@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from cdpr_ros.frame import Developed, Mosaic
-from cdpr_ros.io.images import read_image
+from cdpr_ros.io.files.images import read_image
 from cdpr_ros.polarization.image import decode
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes, encode_polarization
 from support.analytic import CELL_A, disc_errors_deg, mosaic_by_malus

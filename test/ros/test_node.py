@@ -13,7 +13,7 @@ from rclpy.duration import Duration
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 
-from cdpr_ros.io.images import read_image
+from cdpr_ros.io.files.images import read_image
 from cdpr_ros.srv import Estimate
 from support.analytic import CELL_A, disc_errors_deg
 from support.raw import compressed
@@ -238,10 +238,22 @@ def test_a_camera_with_its_own_clock_and_a_counter_for_a_frame_id_gets_a_usable_
     assert outputs["status"].header.frame_id == "lens"
 
 
-def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_heard(bench):
+@pytest.fixture
+def driverless(bench):
+    """The shared node without its raw publisher. The test may add another, and the usual one comes back after it."""
     reports = []
     bench.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda array: reports.extend(array.status), 10)
     bench.peer.destroy_publisher(bench.inputs["image_raw"])
+    bench.pause(1)
+    yield reports
+    bench.peer.destroy_publisher(bench.inputs["image_raw"])
+    bench.pause(1)
+    bench.inputs["image_raw"] = bench.peer.create_publisher(Image, "image_raw", 10)
+    bench.wait_until_connected()
+
+
+def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_heard(bench, driverless):
+    reports = driverless
     bench.wait_until(lambda: reports and f"nothing publishes {bench.namespace}/image_raw" in reports[-1].message)
     assert reports[-1].level == DiagnosticStatus.ERROR
 
@@ -251,16 +263,14 @@ def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_h
     assert np.allclose(pixels_of(outputs["dolp"]), 0.5)
 
 
-def test_a_best_effort_driver_whose_frames_are_lost_gets_the_line_that_fixes_it(bench):
-    reports = []
-    bench.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda array: reports.extend(array.status), 10)
+def test_a_best_effort_driver_whose_frames_are_lost_gets_the_line_that_fixes_it(bench, driverless):
+    reports = driverless
+    bench.inputs["image_raw"] = bench.peer.create_publisher(Image, "image_raw", qos_profile_sensor_data)
     bench.wait_until(lambda: reports and "export FASTRTPS_DEFAULT_PROFILES_FILE=" in reports[-1].message)
     assert Path(reports[-1].message.rpartition("=")[2]).is_file()
 
 
-def test_a_png_topic_is_read(bench):
-    bench.peer.destroy_publisher(bench.inputs["image_raw"])
-    bench.pause(1)
+def test_a_png_topic_is_read(bench, driverless):
     bench.inputs["image_raw"] = bench.peer.create_publisher(CompressedImage, "image_raw", 5)
     bench.wait_until_connected()
     outputs = bench.outputs(

@@ -7,7 +7,7 @@ from lifecycle_msgs.srv import ChangeState
 
 from cdpr_ros import Estimator
 from cdpr_ros.frame import Frame, Mosaic
-from cdpr_ros.io.calibration import write_camera
+from cdpr_ros.io.files.intrinsics import write_camera
 from support.ros import MAPS, Bench, image_message, info_message, pixels_of
 
 

@@ -7,7 +7,7 @@ from sensor_msgs.msg import Image
 from stereo_msgs.msg import DisparityImage
 
 from cdpr_ros.cli.main import main
-from cdpr_ros.io.topics import info_beside
+from cdpr_ros.io.messages.topics import info_beside
 from support.bags import STORE, read_bag, write_bag
 from support.ros import Bench, header, image_message, info_message, pixels_of
 

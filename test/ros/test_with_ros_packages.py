@@ -7,11 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped, Quaternion, Transform, TransformStamped, Vector3
-from sensor_msgs.msg import Image
 
-from cdpr_ros.io.topics import angle_topics
-from support.analytic import CELL_A
-from support.raw import planes
 from support.ros import MAPS, Bench, header, image_message, info_message, pixels_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -81,16 +77,3 @@ def test_cv_bridge_reads_every_image_and_the_example_finds_glass(cv_bridge, benc
     position = poses[0].pose.position
     column, row, _ = outputs["camera_info"].k.reshape(3, 3) @ [position.x, position.y, position.z] / position.z
     assert demo.glass[round(row), round(column)]
-
-
-def test_four_topics_are_synchronised(tmp_path):
-    pytest.importorskip("message_filters")
-    with Bench(tmp_path, raw_form="topics") as bench:
-        del bench.inputs["image_raw"]
-        bench.inputs |= {topic: bench.peer.create_publisher(Image, topic, 5) for topic in angle_topics("image_raw")}
-        bench.wait_until_connected()
-        for topic, plane in zip(angle_topics("image_raw"), planes(np.tile(CELL_A, (16, 16))), strict=True):
-            image = image_message(plane, "mono8")
-            image.header = header(7)
-            bench.inputs[topic].publish(image)
-        assert np.allclose(np.degrees(pixels_of(bench.outputs(7, ["aolp"])["aolp"])), 26.565, atol=0.01)

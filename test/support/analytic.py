@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import torch
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.prediction import Prediction
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.prediction import Ambiguity, Prediction
 
 CELL_A = np.array([[70, 140], [60, 130]], np.uint8)  # DoLP 0.5, AoLP 26.57 degrees
 CAMERA = Camera(160, 120, 150.0, 152.0, 81.0, 58.0)
@@ -50,15 +50,16 @@ class BallOnTable:
         self.depth_m = np.where(self.glass, (along - np.sqrt(discriminant.clip(0))) / length, self.table_m)
         self.normals = np.where(self.glass[..., None], (rays * self.depth_m[..., None] - centre) / radius, up)
 
-    def prediction(self, relative_depth, shift=0.0, shift_is_guess=False):
+    def prediction(self, relative_depth, shift=0.0):
+        """`shift` is 0 for a model that lacks only the scale, else its guess of the shift or None."""
         return Prediction(
             relative_depth=tensor(relative_depth),
             uncertainty=torch.full(self.camera.size, 0.01),
             normals=tensor(self.normals).permute(2, 0, 1),
             transparency=tensor(self.glass),
             gate=None,
-            shift=shift,
-            shift_is_guess=shift_is_guess,
+            ambiguity=Ambiguity.SCALE if shift == 0 else Ambiguity.SCALE_AND_SHIFT,
+            shift_guess=shift or None,
         )
 
 

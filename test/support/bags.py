@@ -37,7 +37,7 @@ def transform(parent, child, second=0, position=(0.0, 0.0, 0.0), quaternion=(0.0
     def make(name, *fields):
         return STORE.types[name.replace("/", "/msg/")](*fields)
 
-    header = make("std_msgs/Header", make("builtin_interfaces/Time", second, 0), parent)
+    header = make("std_msgs/Header", make("builtin_interfaces/Time", int(second), round(second % 1 * 1e9)), parent)
     motion = make(
         "geometry_msgs/Transform",
         make("geometry_msgs/Vector3", *position),

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from rosbags.highlevel import AnyReader
 
-from cdpr_ros.camera import Camera
+from cdpr_ros.core.camera import Camera
 from cdpr_ros.frame import DepthReading, Frame, Mosaic
 from cdpr_ros.geometry.surfaces import normals_from_depth
-from cdpr_ros.io.calibration import write_camera
+from cdpr_ros.io.files.intrinsics import write_camera
 
 BAG = Path(__file__).parents[2] / "demo" / "glassware"
 

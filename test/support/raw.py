@@ -5,12 +5,12 @@ import numpy as np
 import torch
 from sensor_msgs.msg import CompressedImage, Image
 
-from cdpr_ros.io.assembly import Assembler
+from cdpr_ros.core.settings import StreamSettings
+from cdpr_ros.io.messages.assembler import Assembler
+from cdpr_ros.io.messages.topics import Topics, angle_topics
 from cdpr_ros.polarization.image import decode
-from cdpr_ros.settings import StreamSettings
 
 SLICES = {0: np.s_[1::2, 1::2], 45: np.s_[::2, 1::2], 90: np.s_[::2, ::2], 135: np.s_[1::2, ::2]}
-TOPICS = {name: f"/{name}" for name in ("camera_info", "anchor/depth", "anchor/camera_info")}
 
 
 def message(rows, encoding, width=None, **fields):
@@ -52,9 +52,12 @@ def packed_gige(values):
 
 def frame_of(*images, info=None, **settings):
     settings = StreamSettings(**settings)
-    assembler = Assembler(settings, None, TOPICS)
+    names = angle_topics("/image_raw") if len(images) == 4 else ["/image_raw"]
+    assembler = Assembler(settings, Topics(names, "/camera_info", "/anchor/depth", "/anchor/camera_info"))
+    for topic, image in zip(names[1:], images[1:], strict=True):
+        assembler.keep_angle(topic, image)
     assembler.keep_info(info)
-    return assembler.frame(images, settings)[0]
+    return assembler.frame(images[0], 0, settings)
 
 
 def developed(frame, sensor="auto"):

@@ -7,12 +7,12 @@ pytest.importorskip("numba", reason="the train extra is not installed")
 
 from cdpr_ros.polarization.display import to_display
 from cdpr_ros.polarization.image import PolarImage
+from cdpr_ros.simulation.batch_rng import BatchRng
+from cdpr_ros.simulation.scenes import shapes
+from cdpr_ros.simulation.scenes.scene import Material, Part, Scene, View
+from cdpr_ros.simulation.tracer.packed_scene import pack_scene
+from cdpr_ros.simulation.tracer.tracer import Tracer
 from cdpr_ros.training.augmentation import photographed, reframed
-from cdpr_ros.training.dice import Dice
-from cdpr_ros.training.rendering import shapes
-from cdpr_ros.training.rendering.scene import Material, Part, Scene, View
-from cdpr_ros.training.rendering.stage import build_stage
-from cdpr_ros.training.rendering.tracer import Tracer
 from cdpr_ros.training.samples import Samples
 
 SIZE = (96, 128)
@@ -22,7 +22,7 @@ def ball_on_table(x, roll_rad, fov_deg):
     dark = np.full((1, 1, 3), 0.02)
     ball = Part(shapes.ellipsoid(0.1, 0.2).moved(x, 0, 0), Material.PLASTIC, dark, 0.03)
     table = Part(shapes.box(9, 9, 1).moved(0, 0, -1), Material.PLASTIC, dark, 0.03)
-    tracer = Tracer(build_stage(Scene([ball, table], np.ones((32, 64, 3)))), torch.device("cpu"))
+    tracer = Tracer(pack_scene(Scene([ball, table], np.ones((32, 64, 3)))), torch.device("cpu"))
     view = View.looking_at(np.array([0, -0.5, 0.6]), np.zeros(3), fov_deg, roll_rad)
     traced = tracer.trace(view, SIZE, 64)
     image = PolarImage(to_display(traced.stokes[0]), traced.stokes.mean(1))
@@ -56,6 +56,6 @@ def test_the_table_stays_on_its_plane_in_a_window_off_the_centre():
 
 def test_another_camera_sees_the_same_angle_of_polarization():
     samples = Samples._make(field.repeat_interleave(8, 0) for field in ball_on_table(0, 0.5, 40))
-    rgb, encoding = photographed(samples, Dice(samples.light, seed=0))
+    rgb, encoding = photographed(samples, BatchRng(samples.light, seed=0))
     assert functional.cosine_similarity(encoding[:, 1:], samples.polarized).median() > 0.95
     assert rgb.mean((1, 2, 3)).std() > 0.01

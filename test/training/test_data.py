@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from cdpr_ros.cli.main import main
-from cdpr_ros.errors import InputError
-from cdpr_ros.training.data.examples import find_examples
-from cdpr_ros.training.data.sources import StoredSource, read_sample
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.datasets.examples import find_examples
 from cdpr_ros.training.pool import batches
 from cdpr_ros.training.recipes import TrainRecipe
+from cdpr_ros.training.sources import StoredSource, read_sample
 
 AOLP_DEG, DOLP = 30, 0.4
 DEPTH_MM = np.tile(np.linspace(500, 2000, 64).astype(np.uint16), (48, 1))

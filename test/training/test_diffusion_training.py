@@ -8,14 +8,14 @@ from diffusers import UNet2DConditionModel
 from safetensors.torch import load_file
 
 from cdpr_ros import Estimator, read_frame
-from cdpr_ros.camera import Camera
 from cdpr_ros.cli.main import main
-from cdpr_ros.errors import ModelError
-from cdpr_ros.training.data.examples import find_examples
-from cdpr_ros.training.data.sources import read_sample
-from cdpr_ros.training.dice import Dice
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import ModelError
+from cdpr_ros.datasets.examples import find_examples
+from cdpr_ros.simulation.batch_rng import BatchRng
+from cdpr_ros.simulation.hyperpol import PlainFrame, write_synthetic
 from cdpr_ros.training.recipes import DiffusionRecipe
-from cdpr_ros.training.synthesis.hyperpol import PlainFrame, write_synthetic
+from cdpr_ros.training.sources import read_sample
 from cdpr_ros.training.tasks.diffusion import DiffusionTask, multi_resolution_noise, target_images
 
 CAMERA = Camera.centred(32, 32, 60)
@@ -136,7 +136,7 @@ def test_depth_is_scaled_between_its_2_and_98_percent_quantiles_whatever_its_hol
 
 def test_noise_gains_coarse_layers_with_its_strength():
     like = torch.zeros(32, 4, 27, 27)
-    white, coarse = (multi_resolution_noise(like, torch.tensor(strength), Dice(like, 0)) for strength in (0.0, 0.9))
+    white, coarse = (multi_resolution_noise(like, torch.tensor(strength), BatchRng(like, 0)) for strength in (0.0, 0.9))
     assert (white.std(), coarse.std()) == pytest.approx((1, 1))
     assert white.mean((2, 3)).std() == pytest.approx(1 / 27, rel=0.25)
     assert coarse.mean((2, 3)).std() > 0.3

@@ -6,15 +6,15 @@ import pytest
 import torch
 
 from cdpr_ros.cli.main import main
-from cdpr_ros.geometry.rectification import rectification
-from cdpr_ros.training.data.truth import Truth
-from cdpr_ros.training.evaluation.metrics import (
+from cdpr_ros.datasets.ground_truth import GroundTruth
+from cdpr_ros.evaluation.metrics import (
     angle_figures,
     confidence_figures,
     depth_figures,
     disparity_figures,
     fitted,
 )
+from cdpr_ros.geometry.rectification import rectification
 from support.analytic import CAMERA
 
 
@@ -60,7 +60,7 @@ def test_the_truth_of_a_distorting_lens_is_brought_into_the_estimates_view():
     lens = replace(CAMERA, distortion=(-0.2, 0.0, 0.0, 0.0, 0.0))
     ideal = rectification(lens, torch.device("cpu")).camera
     as_recorded_m, expected_m = (0.6 / (1 + camera.rays()[1].numpy()) for camera in (lens, ideal))  # a sloping plane
-    depth_m = Truth(as_recorded_m).rectified(lens).depth_m
+    depth_m = GroundTruth(as_recorded_m).rectified(lens).depth_m
     assert (depth_m > 0).mean() > 0.85
     assert np.abs(depth_m / expected_m - 1)[depth_m > 0].max() < 0.01
 

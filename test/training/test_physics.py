@@ -5,19 +5,19 @@ import torch
 pytest.importorskip("numba", reason="the train extra is not installed")
 
 from cdpr_ros.geometry.surfaces import normals_from_depth
-from cdpr_ros.training.rendering import shapes
-from cdpr_ros.training.rendering.assets import Assets
-from cdpr_ros.training.rendering.layout import random_scene, random_view
-from cdpr_ros.training.rendering.scene import Material, Part, Scene, View
-from cdpr_ros.training.rendering.stage import build_stage
-from cdpr_ros.training.rendering.tracer import Tracer
+from cdpr_ros.simulation.scenes import shapes
+from cdpr_ros.simulation.scenes.assets import Assets
+from cdpr_ros.simulation.scenes.layout import random_scene, random_view
+from cdpr_ros.simulation.scenes.scene import Material, Part, Scene, View
+from cdpr_ros.simulation.tracer.packed_scene import pack_scene
+from cdpr_ros.simulation.tracer.tracer import Tracer
 
 EVEN_SKY = np.ones((64, 128, 3))
 WHITE = np.ones((1, 1, 3))
 
 
 def tracer(*parts, sky=EVEN_SKY):
-    return Tracer(build_stage(Scene(list(parts), sky)), torch.device("cpu"))
+    return Tracer(pack_scene(Scene(list(parts), sky)), torch.device("cpu"))
 
 
 def stokes_of(tracer, incidence_deg, roll_deg=0.0):
@@ -104,7 +104,7 @@ def test_true_depth_and_normals_agree():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_traces_what_the_cpu_does():
     rng = np.random.default_rng(0)
-    stage, view = build_stage(random_scene(rng, Assets())), random_view(rng)
+    stage, view = pack_scene(random_scene(rng, Assets())), random_view(rng)
     cpu, gpu = (Tracer(stage, torch.device(name)).trace(view, (96, 128), 16) for name in ("cpu", "cuda"))
     assert (gpu.stokes.cpu() - cpu.stokes).abs().mean() < 0.01 * cpu.stokes.abs().mean()
     assert (gpu.depth_m.cpu() - cpu.depth_m).abs().quantile(0.99) < 1e-5

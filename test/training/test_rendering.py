@@ -7,11 +7,11 @@ import trimesh
 
 from cdpr_ros import read_frame
 from cdpr_ros.cli.main import main
-from cdpr_ros.training.data.truth import read_truth
-from cdpr_ros.training.recipes import RenderRecipe
-from cdpr_ros.training.rendering.assets import Assets
-from cdpr_ros.training.rendering.layout import random_scene
-from cdpr_ros.training.rendering.scene import Material
+from cdpr_ros.datasets.ground_truth import read_truth
+from cdpr_ros.simulation.recipes import RenderRecipe
+from cdpr_ros.simulation.scenes.assets import Assets
+from cdpr_ros.simulation.scenes.layout import random_scene
+from cdpr_ros.simulation.scenes.scene import Material
 
 SMALL = ["--scenes", "1", "--views", "2", "--width", "64", "--height", "48", "--seed", "3"]
 

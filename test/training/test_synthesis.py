@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from cdpr_ros import read_frame
-from cdpr_ros.camera import Camera
 from cdpr_ros.cli.main import main
-from cdpr_ros.training.data.examples import find_examples
-from cdpr_ros.training.data.truth import normals_as_colours, write_frame_folder
-from cdpr_ros.training.physics import surface_polarization
-from cdpr_ros.training.synthesis.hyperpol import PlainFrame, synthesize
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.datasets.examples import find_examples
+from cdpr_ros.datasets.ground_truth import normals_as_colours, write_frame_folder
+from cdpr_ros.simulation.fresnel import surface_polarization
+from cdpr_ros.simulation.hyperpol import PlainFrame, synthesize
 
 h5py = pytest.importorskip("h5py", reason="the train extra is not installed")
 

@@ -8,10 +8,10 @@ from safetensors.torch import load_file
 
 from cdpr_ros import Estimator, read_frame
 from cdpr_ros.cli.main import main
-from cdpr_ros.errors import InputError
-from cdpr_ros.training.data.examples import find_examples
-from cdpr_ros.training.data.sources import StoredSource
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.datasets.examples import find_examples
 from cdpr_ros.training.recipes import CompactRecipe
+from cdpr_ros.training.sources import StoredSource
 from cdpr_ros.training.tasks.compact import CompactTask
 from cdpr_ros.training.trainer import train
 from support.demo_bag import read_demo_frames
@@ -93,14 +93,14 @@ import os, sys, torch
 from pathlib import Path
 from cdpr_ros.training.tasks.compact import CompactTask
 from cdpr_ros.training.recipes import CompactRecipe
-from cdpr_ros.training.data.sources import StoredSource
-from cdpr_ros.training.data.examples import find_examples
+from cdpr_ros.training.sources import StoredSource
+from cdpr_ros.datasets.examples import find_examples
 from cdpr_ros.training.trainer import train
 
 class Recording(CompactTask):
-    def losses(self, network, samples, dice):
+    def losses(self, network, samples, rng):
         self.seen = samples.depth_m
-        return super().losses(network, samples, dice)
+        return super().losses(network, samples, rng)
 
 data, out = map(Path, sys.argv[1:])
 recipe = CompactRecipe(steps=2, batch=2, width=64, height=48, pool=1)

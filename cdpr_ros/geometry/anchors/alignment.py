@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import AnchorError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.cuda_graphs import cuda_graphed
+from cdpr_ros.core.errors import AnchorError
+from cdpr_ros.core.prediction import Ambiguity, Prediction
 from cdpr_ros.geometry.interpolation import fill_smoothly
 from cdpr_ros.geometry.robust import SAMPLES, densest, fit_scale_and_shift, fit_trend, subsample, trend_along
 from cdpr_ros.geometry.surfaces import dilate
-from cdpr_ros.gpu import replayed
-from cdpr_ros.prediction import Prediction
 
 _PLAUSIBLE_DEPTH_M = (0.05, 5.0)
 _MIN_COVERAGE = 0.03  # of the image
@@ -31,14 +31,14 @@ class AnchorFit:
 
 
 @dataclass(frozen=True)
-class Anchored:
+class AnchoredDepth:
     depth_m: Tensor  # (H, W)
     expected_error_m: Tensor  # (H, W)
     fit: AnchorFit
     measured: Tensor | None = None  # (H, W), true where the depth is a depth camera's own reading
 
 
-@replayed
+@cuda_graphed
 def clear_of_glass(transparency: Tensor) -> Tensor:
     """With a margin, since a wrong reference does more harm than a missing one."""
     return ~dilate(transparency > 0.3, max(transparency.shape) // 200)
@@ -49,7 +49,7 @@ def centrality(rays: np.ndarray, camera: Camera) -> np.ndarray:
     return np.exp(-np.square(rays[:2]).sum(0) * (camera.fx / camera.width / 0.35) ** 2)
 
 
-def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor, camera: Camera) -> Anchored:
+def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor, camera: Camera) -> AnchoredDepth:
     """Scale the prediction to `reference_m`, then bend it gently onto the usable pixels that agree."""
     all_rays = camera.rays(reference_m.device)
     relative, reference, rays = subsample(usable, prediction.relative_depth, reference_m, all_rays)
@@ -74,10 +74,10 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
     residual_m = float(np.median((np.abs(log_ratio - middle) * reference)[inliers]))
     fit = reference_m.new_tensor([shift, radius, np.median((misfit * reference)[inliers]), *trend])
     maps = _bent(prediction.relative_depth, prediction.uncertainty, reference_m, usable, all_rays, fit)
-    return Anchored(*maps, AnchorFit(kind, residual_m, share))
+    return AnchoredDepth(*maps, AnchorFit(kind, residual_m, share))
 
 
-@replayed
+@cuda_graphed
 def _bent(
     relative: Tensor, uncertainty: Tensor, reference_m: Tensor, usable: Tensor, rays: Tensor, fit: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -91,12 +91,12 @@ def _bent(
 
 
 def _shift(prediction: Prediction, relative: np.ndarray, reference: np.ndarray) -> float:
-    if prediction.shift is not None and not prediction.shift_is_guess:
-        return prediction.shift
+    if prediction.ambiguity is Ambiguity.SCALE:
+        return 0.0
     try:
         scale, offset = fit_scale_and_shift(relative, reference, float(prediction.relative_depth.min()))
     except AnchorError:
-        if prediction.shift is None:
+        if prediction.shift_guess is None:
             raise
-        return prediction.shift
+        return prediction.shift_guess
     return offset / scale

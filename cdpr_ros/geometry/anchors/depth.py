@@ -6,25 +6,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.geometry.anchors.alignment import Anchored, align, clear_of_glass
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.cuda_graphs import cuda_graphed
+from cdpr_ros.core.prediction import Prediction
+from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, align, clear_of_glass
 from cdpr_ros.geometry.interpolation import fill_smoothly
 from cdpr_ros.geometry.surfaces import dilate
-from cdpr_ros.gpu import replayed
-from cdpr_ros.prediction import Prediction
 
 _SENSOR_ERROR_AT_1_M = 0.0025  # of a common stereo camera; it grows with the square of the distance
 
 
-def anchor_to_depth(prediction: Prediction, sensor_m: Tensor, camera: Camera) -> Anchored:
+def anchor_to_depth(prediction: Prediction, sensor_m: Tensor, camera: Camera) -> AnchoredDepth:
     """`sensor_m` (H, W) is in the prediction's view, NaN where there is no reading."""
     trusted = sensor_m.isfinite() & clear_of_glass(prediction.transparency)
     model = align("depth", prediction, sensor_m, trusted, camera)
     depth_m, error_m, kept = _joined(sensor_m, trusted, model.depth_m, model.expected_error_m, prediction.transparency)
-    return Anchored(depth_m, error_m, model.fit, kept)
+    return AnchoredDepth(depth_m, error_m, model.fit, kept)
 
 
-@replayed
+@cuda_graphed
 def _joined(
     sensor_m: Tensor, trusted: Tensor, model_m: Tensor, model_error_m: Tensor, transparency: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:

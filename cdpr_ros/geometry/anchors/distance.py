@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import AnchorError
-from cdpr_ros.geometry.anchors.alignment import Anchored, centrality, clear_of_glass
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import AnchorError
+from cdpr_ros.core.prediction import Prediction
+from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, centrality, clear_of_glass
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
 from cdpr_ros.geometry.robust import subsample
-from cdpr_ros.prediction import Prediction
 
 _NEARLY_PARALLEL = math.cos(math.radians(10))
 _TILT_ERROR_RAD = math.radians(3)
 
 
-def anchor_to_distance(prediction: Prediction, distance_m: float, camera: Camera) -> Anchored:
+def anchor_to_distance(prediction: Prediction, distance_m: float, camera: Camera) -> AnchoredDepth:
     """`distance_m` runs along the optical axis from the lens to the table, whatever stands in between."""
     rays = camera.rays(prediction.normals.device)
     normals, directions = subsample(clear_of_glass(prediction.transparency), prediction.normals, rays)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import AnchorError
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import AnchorError
 
 _MIN_SIDE_PX = 24
 _MAX_REPROJECTION_PX = 1.0

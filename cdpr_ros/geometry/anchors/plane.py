@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cdpr_ros.camera import Camera
-from cdpr_ros.errors import AnchorError
-from cdpr_ros.geometry.anchors.alignment import Anchored, align, clear_of_glass
-from cdpr_ros.prediction import Prediction
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import AnchorError
+from cdpr_ros.core.prediction import Prediction
+from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, align, clear_of_glass
 
 _MAX_TILT_DEG = 20
 _MIN_TABLE_SHARE = 0.08  # of the image
@@ -35,7 +35,7 @@ def anchor_to_plane(
     camera: Camera,
     kind: str = "plane",
     contact: tuple[int, int] | None = None,
-) -> Anchored:
+) -> AnchoredDepth:
     """`plane` is a, b, c, d with ax + by + cz + d = 0. `contact` is a pixel (row, column) known to lie on it."""
     *direction, distance_m = normalised(plane).tolist()
     normal = prediction.normals.new_tensor(direction)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor
 
-from cdpr_ros.camera import Camera
+from cdpr_ros.core.camera import Camera
 from cdpr_ros.geometry.anchors.alignment import centrality
 from cdpr_ros.geometry.robust import least_squares, subsample
 

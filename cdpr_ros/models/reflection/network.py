@@ -7,12 +7,12 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
+from cdpr_ros.core.resampling import Size, resize
 from cdpr_ros.models.hub import load_named
 from cdpr_ros.models.reflection.cues import CUE_CHANNELS
 from cdpr_ros.models.reflection.prior import GRID, TOKEN_WIDTH, Encoder, Generator
 from cdpr_ros.models.reflection.restorer import CELL, Restorer
 from cdpr_ros.models.storage import load_config, load_weights
-from cdpr_ros.resampling import Size, resize
 
 BUNDLED = Path(__file__).with_name("weights")
 CLEAN_CHANNELS = 4

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.errors import ModelError
+from cdpr_ros.core.errors import ModelError
+from cdpr_ros.core.resampling import resize, with_longer_side
 from cdpr_ros.models.reflection.cues import cues, standardised
 from cdpr_ros.models.reflection.network import load_network
 from cdpr_ros.models.reflection.prior import GRID, TOKEN_WIDTH
 from cdpr_ros.models.reflection.restorer import CELL
 from cdpr_ros.models.runtime import Runtime, start_noise
-from cdpr_ros.resampling import resize, with_longer_side
 
 _PRIOR_SIDE = 256
 _BAND_ROWS, _MARGIN_ROWS = 512, 96  # bands bound the memory; the margin is about what the restorer can see

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cdpr_ros.geometry.interpolation import fill_smoothly
-from cdpr_ros.models.compact_checkpoint import BUNDLED, CompactConfig, build_network, load_network, save_network
-from cdpr_ros.models.compact_network import Maps
+from cdpr_ros.models.compact.checkpoint import BUNDLED, CompactConfig, build_network, load_network, save_network
+from cdpr_ros.models.compact.network import Maps
 from cdpr_ros.models.hub import load_named
 from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.training.augmentation import corrupted, photographed, randomly_reframed
-from cdpr_ros.training.dice import Dice
 from cdpr_ros.training.optimiser import muon_and_adam
 from cdpr_ros.training.recipes import CompactRecipe
 from cdpr_ros.training.samples import Samples
@@ -42,16 +42,16 @@ class CompactTask:
             config, trained_pixels=recipe.width * recipe.height, uses_polarization=recipe.polarization
         )
 
-    def losses(self, network: nn.Module, samples: Samples, dice: Dice) -> dict[str, Tensor]:
-        samples = randomly_reframed(samples, dice)
-        rgb, polarization = photographed(samples, dice)
-        is_corrupt, is_kept = dice.chance(_CORRUPT_SHARE), ~dice.chance(_ABSENT_SHARE).flatten()
-        polarization = corrupted(polarization, is_corrupt * dice.uniform(0.3, 1), dice)
+    def losses(self, network: nn.Module, samples: Samples, rng: BatchRng) -> dict[str, Tensor]:
+        samples = randomly_reframed(samples, rng)
+        rgb, polarization = photographed(samples, rng)
+        is_corrupt, is_kept = rng.chance(_CORRUPT_SHARE), ~rng.chance(_ABSENT_SHARE).flatten()
+        polarization = corrupted(polarization, is_corrupt * rng.uniform(0.3, 1), rng)
         has_polarization = samples.polarized.flatten(1).any(1) & is_kept & self._recipe.polarization
 
         rays = samples.rays()
         images = (maps.contiguous(memory_format=torch.channels_last) for maps in (rgb, polarization))
-        maps = network(*images, has_polarization, rays, _table_hint(samples.table_plane[:, :3], dice))
+        maps = network(*images, has_polarization, rays, _table_hint(samples.table_plane[:, :3], rng))
 
         # Left alone, the gate of a one-pass model closes for good.
         gate = maps.gate.mean((1, 2, 3))
@@ -67,11 +67,11 @@ class CompactTask:
         save_network(folder, self.network, self._config)
 
 
-def _table_hint(normal: Tensor, dice: Dice) -> Tensor:
+def _table_hint(normal: Tensor, rng: BatchRng) -> Tensor:
     """Often missing and sometimes wrong, so that the network checks it against what it sees."""
-    deviation = dice.uniform(0.15, 1).where(dice.chance(_WRONG_TABLE_SHARE), 0.004)
-    hint = functional.normalize(normal + (deviation * dice.normal(0, 1, 3)).flatten(1))
-    return hint * (normal.any(1, keepdim=True) & dice.chance(_TABLE_SHARE).flatten(1))
+    deviation = rng.uniform(0.15, 1).where(rng.chance(_WRONG_TABLE_SHARE), 0.004)
+    hint = functional.normalize(normal + (deviation * rng.normal(0, 1, 3)).flatten(1))
+    return hint * (normal.any(1, keepdim=True) & rng.chance(_TABLE_SHARE).flatten(1))
 
 
 def _depth_losses(maps: Maps, samples: Samples, rays: Tensor) -> dict[str, Tensor]:

@@ -8,14 +8,15 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from cdpr_ros.models.compact_checkpoint import CompactConfig, load_dinov2
+from cdpr_ros.datasets.pictures import Pairs
+from cdpr_ros.models.compact.checkpoint import CompactConfig, load_dinov2
 from cdpr_ros.models.reflection.cues import cues, standardised
 from cdpr_ros.models.reflection.network import ReflectionConfig, ReflectionNetwork, load_network
 from cdpr_ros.models.storage import save_model
-from cdpr_ros.training.dice import Dice
+from cdpr_ros.simulation.batch_rng import BatchRng
+from cdpr_ros.simulation.reflections import training_pairs
 from cdpr_ros.training.optimiser import muon_and_adam
 from cdpr_ros.training.recipes import DereflectRecipe
-from cdpr_ros.training.reflections.mixing import Pairs, training_pairs
 
 _RIM = 4  # pixels that the next picture's mosaic has bled into
 _PERCEIVED = 3  # pictures of each batch, since DINOv2 costs more than the networks being trained
@@ -38,10 +39,10 @@ class DereflectTask:
         (model.teacher if recipe.start else model.generator).requires_grad_(False)
         self.network, self._recipe = _Training(model), recipe
 
-    def losses(self, network: nn.Module, pairs: Pairs, dice: Dice) -> dict[str, Tensor]:
-        stokes, clean = training_pairs(pairs, dice)
+    def losses(self, network: nn.Module, pairs: Pairs, rng: BatchRng) -> dict[str, Tensor]:
+        stokes, clean = training_pairs(pairs, rng)
         stokes, level = standardised(self.network.model.allowed(stokes))
-        light, prior_error, perceived_error = network(stokes, clean / level, dice)
+        light, prior_error, perceived_error = network(stokes, clean / level, rng)
         light, clean = (maps[..., _RIM:-_RIM, _RIM:-_RIM] for maps in (light, clean / level))
         error = light - clean
         return {
@@ -77,13 +78,13 @@ class _Training(nn.Module):
         dinov2 = load_dinov2(CompactConfig()).requires_grad_(False)
         self.perception = nn.Sequential(dinov2.embeddings, *dinov2.encoder.layer[:2], nn.LayerNorm(384, 1e-6, False))
 
-    def forward(self, stokes: Tensor, clean: Tensor, dice: Dice) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, stokes: Tensor, clean: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor, Tensor]:
         model, seen = self.model, cues(stokes)
         share = clean.mean(1, keepdim=True) / (stokes[:, 0].mean(1, keepdim=True) + 0.01)
         truth = nn.functional.avg_pool2d(torch.cat([clean.sqrt() - 1, 3 * (1 - share.clamp(max=2))], 1), 2)
         prior = taught = model.teacher(torch.cat([seen, truth], 1))
         if model.config.stage == 2:
-            prior = model.generator(seen, dice.gaussian(*taught.shape[1:]))
+            prior = model.generator(seen, rng.gaussian(*taught.shape[1:]))
         light = model.restorer(stokes, model.guide(prior, (clean.shape[2], clean.shape[3])))
         ours, wanted = (self.perception(2 * (maps[:_PERCEIVED].relu() + 0.01).sqrt() - 2) for maps in (light, clean))
         return light, (prior - taught).abs().mean(), (ours - wanted).square().mean()

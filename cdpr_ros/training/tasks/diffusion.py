@@ -11,16 +11,16 @@ import torch
 from diffusers import DDIMScheduler, DDPMScheduler
 from torch import Tensor, nn
 
+from cdpr_ros.core.resampling import resize
 from cdpr_ros.geometry.interpolation import fill_smoothly
-from cdpr_ros.models.diffusion import encode_latent
-from cdpr_ros.models.diffusion_checkpoint import DiffusionParts, load_parts
+from cdpr_ros.models.diffusion.checkpoint import DiffusionParts, load_parts
+from cdpr_ros.models.diffusion.sampler import encode_latent
 from cdpr_ros.models.hub import load_named
 from cdpr_ros.models.loading import BUILT_IN
 from cdpr_ros.polarization.display import to_display
 from cdpr_ros.polarization.stokes import encode_polarization
-from cdpr_ros.resampling import resize
+from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.training.augmentation import randomly_mirrored
-from cdpr_ros.training.dice import Dice
 from cdpr_ros.training.fusion import fuse
 from cdpr_ros.training.optimiser import muon_and_adam
 from cdpr_ros.training.recipes import DiffusionRecipe
@@ -47,10 +47,10 @@ class DiffusionTask:
         self._parts = replace(parts, scheduler=scheduler, target=recipe.target, trained_side=max(recipe.size))
         self.network, self._recipe = _Denoising(self._parts, recipe.fusion), recipe
 
-    def losses(self, network: nn.Module, samples: Samples, dice: Dice) -> dict[str, Tensor]:
-        samples = randomly_mirrored(samples, dice)
+    def losses(self, network: nn.Module, samples: Samples, rng: BatchRng) -> dict[str, Tensor]:
+        samples = randomly_mirrored(samples, rng)
         target, known = target_images(samples, self._recipe.target)
-        error = network(*input_images(samples), target, dice).square()
+        error = network(*input_images(samples), target, rng).square()
         valid = 1 - nn.functional.adaptive_max_pool2d(1 - known, error.shape[-2:])
         return {"denoising": (error.mean(1, keepdim=True) * valid).sum() / valid.sum().clamp(min=1)}
 
@@ -84,12 +84,12 @@ def target_images(samples: Samples, target: str) -> tuple[Tensor, Tensor]:
     return (2 * (depth_m - near) / (far - near).clamp(min=1e-6) - 1).clamp(-1, 1).expand(-1, 3, -1, -1), known.float()
 
 
-def multi_resolution_noise(like: Tensor, strength: Tensor, dice: Dice) -> Tensor:
+def multi_resolution_noise(like: Tensor, strength: Tensor, rng: BatchRng) -> Tensor:
     """With coarse layers, each `strength` times the last, since white noise cannot hide a depth map's large forms."""
     channels, height, width = like.shape[1:]
-    noise, level = dice.gaussian(channels, height, width), 0
+    noise, level = rng.gaussian(channels, height, width), 0
     while min(height, width) // 3**level:
-        coarse = dice.gaussian(channels, height // 3**level, width // 3**level)
+        coarse = rng.gaussian(channels, height // 3**level, width // 3**level)
         noise, level = noise + strength**level * resize(coarse, (height, width)), level + 1
     return noise / noise.std()
 
@@ -102,13 +102,13 @@ class _Denoising(nn.Module):
         self.prompt = nn.Buffer(parts.empty_prompt, persistent=False)
         self._schedule, self._fusion = DDPMScheduler.from_config(parts.scheduler.config), fusion
 
-    def forward(self, rgb: Tensor, polarization: Tensor, target: Tensor, dice: Dice) -> Tensor:
+    def forward(self, rgb: Tensor, polarization: Tensor, target: Tensor, rng: BatchRng) -> Tensor:
         """The error of the U-Net's prediction, at the latent's size."""
         schedule, encode = self._schedule, partial(encode_latent, self.vae)
-        condition, _ = fuse(self._fusion, rgb, polarization, encode, self.gate, dice.generator)
-        clean, progress = encode(target).float(), dice.uniform(0, 1)
+        condition, _ = fuse(self._fusion, rgb, polarization, encode, self.gate, rng.generator)
+        clean, progress = encode(target).float(), rng.uniform(0, 1)
         timesteps = (progress.flatten() * len(schedule)).long().clamp(max=len(schedule) - 1)
-        noise = multi_resolution_noise(clean, _NOISE_STRENGTH * progress, dice)
+        noise = multi_resolution_noise(clean, _NOISE_STRENGTH * progress, rng)
         both = torch.cat([condition, schedule.add_noise(clean, noise, timesteps)], 1)
         predicted = self.unet(both, timesteps, self.prompt.expand(len(both), -1, -1)).sample
         wanted = {"v_prediction": schedule.get_velocity(clean, noise, timesteps), "epsilon": noise, "sample": clean}

@@ -10,8 +10,8 @@ import diffusers
 import torch
 from safetensors.torch import save_file
 
-from cdpr_ros.models.diffusion_checkpoint import GATE_FILE, INDEX_FILE, DiffusionParts
-from cdpr_ros.writing import atomically, write_json
+from cdpr_ros.core.writing import atomically, write_json
+from cdpr_ros.models.diffusion.checkpoint import GATE_FILE, INDEX_FILE, DiffusionParts
 
 _CLASSES = {
     "unet": ["diffusers", "UNet2DConditionModel"],

@@ -10,13 +10,13 @@ from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
 from torch import Tensor, nn
 from transformers import CLIPTextConfig, CLIPTextModel
 
-from cdpr_ros.training.dice import Dice
+from cdpr_ros.core.writing import write_json
+from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.training.optimiser import muon_and_adam
 from cdpr_ros.training.recipes import StandInRecipe
 from cdpr_ros.training.samples import Samples
 from cdpr_ros.training.tasks.diffusion import input_images, target_images
 from cdpr_ros.training.tasks.diffusion_saving import save_network
-from cdpr_ros.writing import write_json
 
 _PROMPT_WIDTH = 16
 _LATENT_NOISE = 0.1  # the decoder must forgive a U-Net's errors
@@ -27,11 +27,11 @@ class StandInTask:
         torch.manual_seed(recipe.seed)
         self._recipe, self.network = recipe, _Reconstruction()
 
-    def losses(self, network: nn.Module, samples: Samples, dice: Dice) -> dict[str, Tensor]:
+    def losses(self, network: nn.Module, samples: Samples, rng: BatchRng) -> dict[str, Tensor]:
         """Each frame is shown as one of the four kinds of image that the diffusion model encodes."""
         kinds = [*input_images(samples), *(target_images(samples, name)[0] for name in ("depth", "normals"))]
         images = torch.stack([kinds[index % len(kinds)][index] for index in range(len(samples.light))])
-        latent, decoded = network(images, dice)
+        latent, decoded = network(images, rng)
         return {"image": (decoded - images).abs().mean(), "scale": 0.05 * (latent.square().mean() - 1).square()}
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
@@ -63,9 +63,9 @@ class _Reconstruction(nn.Module):
             mid_block_add_attention=False,
         )
 
-    def forward(self, images: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
         latent = self.vae.encode(images).latent_dist.mean
-        return latent, self.vae.decode(latent + _LATENT_NOISE * dice.gaussian(*latent.shape[1:])).sample
+        return latent, self.vae.decode(latent + _LATENT_NOISE * rng.gaussian(*latent.shape[1:])).sample
 
 
 def _unet(channels: int) -> Any:

@@ -1,0 +1,1 @@
+"""Small building blocks that every other folder uses: the camera model, errors, settings and resizing."""

@@ -1,0 +1,93 @@
+"""Pinhole intrinsics with lens distortion. Pixel centres lie at integers."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from cdpr_ros.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Camera:
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] = ()  # OpenCV's coefficients; empty for a rectified image
+    fisheye: bool = False
+
+    @classmethod
+    def centred(cls, width: int, height: int, focal_px: float) -> Camera:
+        return cls(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
+
+    @classmethod
+    def typical(cls, size: tuple[int, int]) -> Camera:
+        """Viewing rays for a model when there is no calibration. Never used for a cloud."""
+        return cls.centred(size[1], size[0], focal_px=max(size))
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    @property
+    def projection(self) -> np.ndarray:
+        return self.matrix @ np.eye(3, 4)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """(height, width), as tensors are shaped."""
+        return self.height, self.width
+
+    def check_fits(self, image_size: tuple[int, ...]) -> None:
+        if image_size != self.size:
+            raise InputError(
+                f"the calibration is for {self.width} x {self.height} pixels, but the image is "
+                f"{image_size[1]} x {image_size[0]}; calibrate at the size that the camera sends"
+            )
+
+    def resized(self, height: int, width: int) -> Camera:
+        x, y = width / self.width, height / self.height
+        cx, cy = (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
+        return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=cx, cy=cy)
+
+    def cropped(self, left: int, top: int, width: int, height: int) -> Camera:
+        return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
+
+    def flipped(self, across: bool, down: bool) -> Camera:
+        cx, cy = self.width - 1 - self.cx if across else self.cx, self.height - 1 - self.cy if down else self.cy
+        # OpenCV's tangential, thin-prism and tilt terms each belong to one axis.
+        x, y = -1 if across else 1, -1 if down else 1
+        signs = (1, 1, 1, 1) if self.fisheye else (1, 1, y, x, 1, 1, 1, 1, x, x, y, y, y, x)
+        return replace(self, cx=cx, cy=cy, distortion=tuple(map(operator.mul, self.distortion, signs)))
+
+    def rays(self, device: torch.device | None = None) -> Tensor:
+        """(3, H, W) directions with z = 1, so that depth times rays is the point. Shared: do not write to it."""
+        return _rays(self, device)
+
+    def undistort(self, pixels: np.ndarray) -> np.ndarray:
+        """(N, 2) pixel positions to (N, 2) positions on the plane z = 1."""
+        lens = cv2.fisheye if self.fisheye else cv2
+        points = lens.undistortPoints(
+            pixels[:, None].astype(float), self.matrix, np.array(self.distortion or [0.0] * 4)
+        )
+        return np.asarray(points)[:, 0]
+
+
+@lru_cache(maxsize=8)
+def _rays(camera: Camera, device: torch.device | None) -> Tensor:
+    rows, columns = np.indices(camera.size)
+    if camera.distortion:
+        x, y = camera.undistort(np.column_stack([columns.ravel(), rows.ravel()])).T.reshape(2, *camera.size)
+    else:
+        x, y = (columns - camera.cx) / camera.fx, (rows - camera.cy) / camera.fy
+    with torch.inference_mode(False):  # training may ask for the same rays later
+        return torch.tensor(np.stack([x, y, np.ones_like(x)]), dtype=torch.float32, device=device)

@@ -1,0 +1,69 @@
+"""Runs a function as one CUDA graph, because at camera rate launching kernels takes longer than running them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
+from threading import RLock
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_map_only
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KEPT_SHAPES = 4
+_lock = RLock()  # a recording has one set of buffers
+
+
+def cuda_graphed(function: Function) -> Function:
+    """From its second call with the same shapes, launch all of `function`'s kernels as one CUDA graph.
+
+    It takes and returns tensors and hashable values, also in tuples. It must not bring a value to the CPU,
+    nor use a tensor that may be freed, unless that is an argument.
+    """
+    recording_for: Callable[[Hashable], _Recording] = lru_cache(_KEPT_SHAPES)(lambda _: _Recording(function))
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        leaves, _ = tree_flatten(arguments)
+        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        if not tensors[0].is_cuda:
+            return function(*arguments)
+        key = tuple((leaf.shape, leaf.dtype, leaf.device) if isinstance(leaf, Tensor) else leaf for leaf in leaves)
+        with _lock, torch.inference_mode(), torch.cuda.device(tensors[0].device):
+            return recording_for(key).run(arguments, tensors)
+
+    return cast(Function, call)
+
+
+class _Recording:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._calls = function, 0
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def run(self, arguments: tuple[Any, ...], tensors: list[Tensor]) -> Any:
+        self._calls += 1
+        if self._calls == 2:
+            try:
+                self._record(tree_map_only(Tensor, torch.clone, arguments))
+            except RuntimeError as error:
+                warnings.warn(f"{self._function.__name__} runs slower, without a CUDA graph: {error}", stacklevel=1)
+        if not self._graph:
+            return self._function(*arguments)
+        for buffer, tensor in zip(self._inputs, tensors, strict=True):
+            buffer.copy_(tensor)
+        self._graph.replay()
+        return tree_map_only(Tensor, torch.clone, self._outputs)
+
+    def _record(self, arguments: tuple[Any, ...]) -> None:
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            self._function(*arguments)  # cuBLAS and cuDNN set themselves up for each thread, but not while recording
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                self._outputs = self._function(*arguments)
+        self._inputs = [leaf for leaf in tree_flatten(arguments)[0] if isinstance(leaf, Tensor)]
+        self._graph = graph

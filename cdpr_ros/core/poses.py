@@ -1,0 +1,32 @@
+"""Rigid transforms as (4, 4) matrices. Quaternions are x, y, z, w, as in ROS."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+
+def pose_matrix(pose: Sequence[float]) -> np.ndarray:
+    """The matrix of x, y, z, qx, qy, qz, qw."""
+    return _matrix(Rotation.from_quat(pose[3:]), np.array(pose[:3]))
+
+
+def pose_numbers(matrix: np.ndarray) -> list[float]:
+    """x, y, z, qx, qy, qz, qw, with a positive qw."""
+    quaternion = Rotation.from_matrix(matrix[:3, :3]).as_quat()
+    return [*matrix[:3, 3].tolist(), *(quaternion * np.copysign(1, quaternion[3])).tolist()]
+
+
+def interpolate_poses(start: np.ndarray, end: np.ndarray, fraction: float) -> np.ndarray:
+    """Linear in position and spherical in rotation, as in tf2. A `fraction` outside 0 to 1 extrapolates."""
+    first, last = Rotation.from_matrix(start[:3, :3]), Rotation.from_matrix(end[:3, :3])
+    rotation = first * Rotation.from_rotvec(fraction * (first.inv() * last).as_rotvec())
+    return _matrix(rotation, start[:3, 3] + fraction * (end[:3, 3] - start[:3, 3]))
+
+
+def _matrix(rotation: Rotation, position: np.ndarray) -> np.ndarray:
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = rotation.as_matrix(), position
+    return matrix

@@ -1,0 +1,50 @@
+"""A model's output for one frame, before an anchor has given it a scale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from torch import Tensor
+
+from cdpr_ros.core.resampling import Size, resize, resize_nearest
+
+
+class Ambiguity(Enum):
+    """What an anchor must still determine to turn a model's relative depth into metres."""
+
+    SCALE = auto()  # depth = scale * relative_depth
+    SCALE_AND_SHIFT = auto()  # depth = scale * (relative_depth + shift)
+
+
+def unit_length(vectors: Tensor) -> Tensor:
+    """Of (3, H, W). Along the first axis, torch's normalize is much slower."""
+    return vectors * vectors.square().sum(0).clamp(min=1e-30).rsqrt()
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Float32 maps in the optical frame.
+
+    Example:
+        prediction = model.predict(ModelInput(image, camera), size=(288, 384))
+        glass = prediction.transparency > 0.5
+    """
+
+    relative_depth: Tensor  # (H, W), 0 to 1, larger is farther
+    uncertainty: Tensor  # (H, W), the expected error after anchoring, as a fraction of the depth
+    normals: Tensor  # (3, H, W), unit length
+    transparency: Tensor  # (H, W), the probability of glass
+    gate: Tensor | None  # (h, w), the weight given to polarization; None without polarization
+    ambiguity: Ambiguity = Ambiguity.SCALE
+    shift_guess: float | None = None  # used when an anchor spans too little depth to determine the shift
+
+    def resized(self, size: Size) -> Prediction:
+        return replace(
+            self,
+            relative_depth=resize(self.relative_depth, size),
+            uncertainty=resize(self.uncertainty, size),
+            normals=unit_length(resize(self.normals, size)),
+            transparency=resize(self.transparency, size),
+            gate=None if self.gate is None else resize_nearest(self.gate, size),
+        )

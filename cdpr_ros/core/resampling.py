@@ -1,0 +1,38 @@
+"""Resizing of (..., H, W) maps that keeps the field of view and the half-pixel convention."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Size = tuple[int, int]  # (height, width)
+
+
+def resize(maps: Tensor, size: Size) -> Tensor:
+    if maps.shape[-2:] == size:
+        return maps
+    shrinks = size[1] < maps.shape[-1]
+    batch = maps.reshape(1, -1, *maps.shape[-2:])
+    return functional.interpolate(batch, size, mode="bilinear", antialias=shrinks).reshape(*maps.shape[:-2], *size)
+
+
+def resize_nearest(maps: Tensor, size: Size) -> Tensor:
+    """For depth and labels, where a blend of two neighbours lies on neither surface."""
+    batch = maps.reshape(1, -1, *maps.shape[-2:])
+    return functional.interpolate(batch, size, mode="nearest-exact").reshape(*maps.shape[:-2], *size)
+
+
+def scaled(size: Size, factor: float, multiple: int = 1) -> Size:
+    height, width = (max(2, round(side * factor / multiple)) * multiple for side in size)
+    return height, width
+
+
+def with_longer_side(size: Size, side: int, multiple: int = 1) -> Size:
+    return scaled(size, side / max(size), multiple)
+
+
+def pixel_grid(maps: Tensor) -> Tensor:
+    """(2, H, W): x and y of each pixel's centre, where the image's edges are at -1 and 1."""
+    y, x = ((torch.arange(side, device=maps.device) + 0.5) * (2 / side) - 1 for side in maps.shape[-2:])
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"))

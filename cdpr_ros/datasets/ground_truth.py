@@ -1,0 +1,91 @@
+"""Ground truth, and how a frame folder holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.writing import atomically
+from cdpr_ros.geometry.rectification import rectification
+from cdpr_ros.io.files.frames import read_depth_m
+from cdpr_ros.io.files.images import read_image, write_png
+from cdpr_ros.io.files.intrinsics import write_camera
+
+DEPTH_FILES = {"depth.png": 10_000, "depth_mm.png": 1000}  # units a metre; the first ends at 6.5 m
+
+
+@dataclass(frozen=True)
+class GroundTruth:
+    depth_m: np.ndarray  # (H, W), 0 where unknown
+    glass: np.ndarray | None = None  # (H, W) bool
+    normals: np.ndarray | None = None  # (H, W, 3)
+
+    def __post_init__(self) -> None:
+        if not self.depth_m.any():
+            raise InputError("its true depth is zero or out of range everywhere")
+
+    def rectified(self, camera: Camera | None) -> GroundTruth:
+        """In the view of an estimate, whose lens distortion is gone."""
+        if not (camera and camera.distortion):
+            return self
+        height, width = self.depth_m.shape
+        lens = rectification(camera.resized(height, width), torch.device("cpu"))
+        place = ((lens.grid.numpy() + 1) / 2 * [width, height]).astype(int).clip(0, [width - 1, height - 1])
+        source = place[..., 1], place[..., 0]
+        glass, normals = (None if maps is None else maps[source] for maps in (self.glass, self.normals))
+        return GroundTruth(self.depth_m[source] * lens.valid.numpy(), glass, normals)
+
+
+def read_truth(folder: Path) -> GroundTruth:
+    name = next(name for name in DEPTH_FILES if (folder / name).exists())
+    depth_m = read_depth_m(folder / name, DEPTH_FILES[name])
+    material, normals = read_material(folder), read_normals(folder)
+    glass = None if material is None else sized_like(material, depth_m) == 255
+    return GroundTruth(depth_m, glass, None if normals is None else sized_like(normals, depth_m))
+
+
+def read_material(folder: Path) -> np.ndarray | None:
+    if not (path := folder / "material.png").exists():
+        return None
+    material = read_image(path)
+    if material.ndim != 2 or material.dtype != np.uint8:
+        raise InputError(f"{path} must be an 8-bit grey image, with 255 for glass")
+    return material
+
+
+def read_normals(folder: Path) -> np.ndarray | None:
+    """Zero where the picture is mid grey or black, as tools mark the unknown."""
+    if not (path := folder / "normals.png").exists():
+        return None
+    colours = read_image(path)
+    if colours.shape[2:] != (3,) or colours.dtype != np.uint8:
+        raise InputError(f"{path} must be an 8-bit colour image")
+    normals = colours / np.float32(127.5) - 1
+    return normals * (np.abs(np.einsum("yxc,yxc->yx", normals, normals) - 1) < 0.9)[..., None]
+
+
+def normals_as_colours(normals: np.ndarray) -> np.ndarray:
+    return ((normals + 1) * 127.5).round().astype(np.uint8)
+
+
+def write_frame_folder(
+    folder: Path, images: dict[str, np.ndarray], camera: Camera, table_plane: Sequence[float] = ()
+) -> None:
+    with atomically(folder) as unfinished:
+        unfinished.mkdir(exist_ok=True)
+        for name, image in images.items():
+            write_png(unfinished / f"{name}.png", image)
+        write_camera(unfinished / "camera_info.yaml", camera)
+        if table_plane:
+            np.savetxt(unfinished / "table_plane.txt", [table_plane], fmt="%.6f")
+
+
+def sized_like(values: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return cv2.resize(values, other.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)

@@ -1,0 +1,1 @@
+"""Metrics and reports that compare a model with ground truth."""

@@ -1,0 +1,1 @@
+"""Reading, processing and writing ROS 2 bags without ROS."""

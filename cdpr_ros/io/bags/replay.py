@@ -1,0 +1,82 @@
+"""Goes through a bag's frames in order, each with the messages that belong to it."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.settings import BagSettings
+from cdpr_ros.frame import Frame
+from cdpr_ros.io.bags.reader import Bag, Record
+from cdpr_ros.io.bags.topics import find_topics
+from cdpr_ros.io.messages.assembler import Assembler
+from cdpr_ros.io.messages.topics import RECORDED_TYPES, TRANSFORMS
+
+_LOOK_AHEAD_NS = 250_000_000  # a frame's depth image and TF may be recorded after it
+_MOST_WAITING = 20
+
+
+@dataclass(frozen=True)
+class RecordedFrame:
+    time_ns: int
+    image: Any  # the first of its messages; None if that is damaged
+    frame: Frame | None  # None if it cannot be read
+    error: str = ""  # why it cannot be read
+
+
+class Replay:
+    def __init__(self, path: Path, settings: BagSettings) -> None:
+        self._bag, self._settings = Bag(path, RECORDED_TYPES), settings
+        self.topics = find_topics(self._bag, settings)
+        self._damage: set[str] = set()  # of other topics, to report with the next frame
+        self._assembler = Assembler(settings, self.topics)
+
+    def __len__(self) -> int:
+        return self._bag.count(self.topics.images[0])
+
+    def close(self) -> None:
+        self._bag.close()
+
+    def frames(self, on_transforms: Callable[[Record], None] = lambda record: None) -> Iterator[RecordedFrame]:
+        topics, waiting = self.topics, deque[Record]()
+        transforms = [topic for topic, kind in self._bag.topics.items() if kind == TRANSFORMS]
+        wanted = {*topics.images, topics.camera_info, topics.depth, topics.depth_info, *transforms}
+        for record in self._bag.records(wanted):
+            while waiting and (record.time_ns > waiting[0].time_ns + _LOOK_AHEAD_NS or len(waiting) > _MOST_WAITING):
+                yield self._assembled(waiting.popleft())
+            if record.topic == topics.images[0]:
+                waiting.append(record)
+            else:
+                try:
+                    self._keep(record, self._bag.message(record))
+                except InputError as error:
+                    self._damage.add(str(error))
+            if record.topic in transforms:
+                on_transforms(record)
+        yield from map(self._assembled, waiting)
+
+    def _keep(self, record: Record, message: Any) -> None:
+        if record.topic in self.topics.images:
+            self._assembler.keep_angle(record.topic, message)
+        elif record.topic == self.topics.depth:
+            self._assembler.keep_depth(message)
+        elif self._bag.topics[record.topic] == TRANSFORMS:
+            self._assembler.transforms.add(message, is_static=record.topic.endswith("tf_static"))
+        if record.topic == self.topics.camera_info:
+            self._assembler.keep_info(message)
+        if record.topic == self.topics.depth_info:
+            self._assembler.keep_depth_info(message)
+
+    def _assembled(self, record: Record) -> RecordedFrame:
+        image = None
+        try:
+            image = self._bag.message(record)
+            frame = self._assembler.frame(image, record.time_ns, self._settings)
+        except InputError as error:
+            return RecordedFrame(record.time_ns, image, None, str(error))
+        damage, self._damage = sorted(self._damage), set()
+        return RecordedFrame(record.time_ns, image, replace(frame, warnings=(*frame.warnings, *damage)))

@@ -1,0 +1,89 @@
+"""Finds a bag's camera topics."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.settings import BagSettings
+from cdpr_ros.io.bags.reader import Bag
+from cdpr_ros.io.encodings import raw_encoding
+from cdpr_ros.io.messages.decoding import encoding_name, raw_from_image
+from cdpr_ros.io.messages.topics import (
+    CAMERA_INFO,
+    COMPRESSED_IMAGE,
+    DISPARITY,
+    IMAGE,
+    Topics,
+    angle_topics,
+    info_beside,
+    is_own_output,
+)
+from cdpr_ros.io.raw import raw_picture
+from cdpr_ros.polarization.inspection import mosaic_faults
+
+
+def find_topics(bag: Bag, settings: BagSettings) -> Topics:
+    firsts = {
+        topic: bag.message(next(bag.records([topic])))
+        for topic, kind in bag.topics.items()
+        if kind in (IMAGE, COMPRESSED_IMAGE) and bag.count(topic)
+    }
+    encodings = {topic: encoding_name(image) for topic, image in firsts.items()}
+    inputs = {topic: name for topic, name in encodings.items() if not is_own_output(topic)}
+    depths = [topic for topic, name in inputs.items() if name in ("16UC1", "32FC1") and bag.topics[topic] == IMAGE]
+    if settings.raw_form == "topics":
+        candidates = [topic.removesuffix("/angle_0") for topic in encodings if topic.endswith("/angle_0")]
+    else:
+        candidates = [t for t, name in inputs.items() if t not in depths and _may_be_raw(name, settings)]
+        showing = [topic for topic in candidates or depths if _shows_polarizers(firsts[topic], settings)]
+        candidates = showing or candidates  # a driver may label its mosaic 16UC1, as depth is
+    image = _absolute(settings.image_topic) or _only(bag, candidates, "image_topic")
+    if not image:
+        found = ", ".join(f"{topic} ('{name}')" for topic, name in encodings.items()) or "no images"
+        raise InputError(f"{bag.path} holds {found}, but no raw mosaic; set image_topic, and raw_form or encoding")
+    images = angle_topics(image) if settings.raw_form == "topics" else [image]
+
+    depth, disparities = "", [topic for topic, kind in bag.topics.items() if kind == DISPARITY and bag.count(topic)]
+    if settings.anchor in ("auto", "depth"):
+        depths = [topic for topic in depths if topic not in images] + disparities
+        calibrated = [topic for topic in depths if info_beside(topic) in bag.topics]  # as ground truth is not
+        depth = _absolute(settings.depth_topic) or _only(bag, calibrated or depths, "depth_topic")
+    info, depth_info = _absolute(settings.camera_info_topic), _absolute(settings.depth_info_topic)
+    calibrations = [topic for topic, kind in bag.topics.items() if kind == CAMERA_INFO]
+    for topic, present in (
+        *((t, list(encodings)) for t in images),
+        (depth, [*encodings, *disparities]),
+        (info, calibrations),
+        (depth_info, calibrations),
+    ):
+        if topic and topic not in present:
+            raise InputError(
+                f"{bag.path} has no such messages on {topic}; it has them on {', '.join(present) or 'none'}"
+            )
+    return Topics(images, info or info_beside(image), depth, depth_info or (depth and info_beside(depth)))
+
+
+def _may_be_raw(encoding: str, settings: BagSettings) -> bool:
+    with suppress(InputError):
+        return raw_encoding(settings.encoding or encoding).channels != 3 or settings.raw_form == "tiles"
+    return False
+
+
+def _shows_polarizers(image: Any, settings: BagSettings) -> bool:
+    """As a depth camera's infrared image, or a mask, does not."""
+    with suppress(InputError):
+        pixels, encoding = raw_from_image(image, settings.encoding)
+        return not mosaic_faults(raw_picture([pixels], encoding, settings))
+    return False
+
+
+def _only(bag: Bag, candidates: list[str], setting: str) -> str:
+    if len(candidates) > 1:
+        raise InputError(f"{bag.path} has several candidates for {setting}; choose one of {', '.join(candidates)}")
+    return "".join(candidates)
+
+
+def _absolute(topic: str) -> str:
+    return topic and "/" + topic.lstrip("/")

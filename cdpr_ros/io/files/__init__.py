@@ -1,0 +1,1 @@
+"""Frame folders, images, calibration files and results on disk."""

@@ -1,0 +1,74 @@
+"""Image files, with channels in RGB order."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.frame import MAX_PIXELS, check_size
+
+_LOSSLESS = ("PNG", "TIFF", "BMP", "PPM")
+
+
+def read_image(path: Path, lossless: bool = False) -> np.ndarray:
+    """(H, W) for grey, also where an editor saved it as three equal channels, otherwise (H, W, 3 or 4)."""
+    try:
+        if path.suffix.lower() == ".npy":
+            return _read_array(path)
+        with path.open("rb") as file:
+            return decode_image(file, str(path), lossless)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def decode_image(file: BinaryIO, name: str, lossless: bool) -> np.ndarray:
+    try:
+        header = Image.open(file)  # reads no pixels, so an oversized image is refused at once
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{name} is larger than {MAX_PIXELS // 10**6} megapixels") from error
+    except OSError as error:
+        raise InputError(f"cannot read {name}: it is not a PNG or TIFF image") from error
+    check_size(header.height, header.width)
+    kind = "JPEG" if "jpeg" in str(header.info.get("compression")) else header.format  # a TIFF may hold one
+    if lossless and kind not in _LOSSLESS:
+        raise InputError(f"{name} is a {kind}, which destroys the mosaic; use PNG")
+    if getattr(header, "n_frames", 1) > 1:
+        raise InputError(f"{name} holds several images; save each as a file of its own")
+    file.seek(0)
+    image = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if image is None:
+        raise InputError(f"{name} is damaged or cut short")
+    if image.ndim == 2:
+        return image
+    if (kind, header.mode, image.itemsize) == ("TIFF", "RGBA", 1):  # OpenCV multiplies these by the fourth channel
+        image = np.asarray(header)[..., [2, 1, 0, 3]]
+    if image.shape[2] == 4 and image[..., 3].min() < np.max(image):  # no mere opaque alpha
+        return image[..., [2, 1, 0, 3]]
+    return image[..., 0] if (image[..., 1:3] == image[..., :1]).all() else image[..., 2::-1]
+
+
+def _read_array(path: Path) -> np.ndarray:
+    try:
+        array = np.lib.format.open_memmap(path, "r")
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is not a plain NumPy array: {error}") from error
+    if array.ndim not in (2, 3) or array.shape[2:] > (4,):
+        raise InputError(f"{path} has shape {array.shape}; an image is (rows, columns) or (rows, columns, 4)")
+    check_size(*array.shape[:2])
+    return np.array(array[..., 0] if array.shape[2:] == (1,) else array, array.dtype.newbyteorder("="))
+
+
+def write_png(path: Path, pixels: np.ndarray) -> None:
+    """Grey or RGB, in 8 or 16 bits."""
+    path.write_bytes(cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes())
+
+
+def depth_as_uint16(depth_m: np.ndarray, units_per_metre: int) -> np.ndarray:
+    """What is unknown or does not fit becomes 0."""
+    units = (depth_m * units_per_metre).round()
+    return np.where((units > 0) & (units <= 65535), units, 0).astype(np.uint16)

@@ -1,0 +1,61 @@
+"""Estimates as files."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.io.files.images import write_png
+from cdpr_ros.io.files.intrinsics import write_camera
+from cdpr_ros.pipeline.estimate import Estimate
+from cdpr_ros.pipeline.preview import preview
+
+MAPS = ("relative_depth", "depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
+_PICTURES = ("exposure", "transmission")
+_CLOUD, _CAMERA, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "preview.png"
+# Of a `POINT`'s bytes: position and normal, confidence, and red, green and blue.
+_PLY_BYTES = np.r_[0:24, 28:32, 26, 25, 24]
+
+
+def _remove_results(folder: Path) -> None:
+    """An earlier run's depth must not pass for this one's."""
+    names = (*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES), _CLOUD, _CAMERA, _PREVIEW)
+    always_written, *others = (folder / name for name in names)
+    for path in filter(Path.exists, others):
+        if not always_written.exists():
+            raise InputError(f"its results would replace {path}, which is not an earlier result; give it another --out")
+        path.unlink()
+
+
+def write_results(folder: Path, estimate: Estimate) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    _remove_results(folder)
+    for name in MAPS:
+        if (values := getattr(estimate, name)) is not None:
+            np.save(folder / f"{name}.npy", values)
+    if estimate.camera:
+        write_camera(folder / _CAMERA, estimate.camera)
+    if estimate.points is not None:
+        write_ply(folder / _CLOUD, estimate.points)
+    for name in _PICTURES:
+        if (pixels := getattr(estimate, name)) is not None:
+            write_png(folder / f"{name}.png", pixels)
+    write_png(folder / _PREVIEW, preview(estimate))
+
+
+def write_ply(path: Path, points: np.ndarray) -> None:
+    """The valid `POINT` records, under the property names that MeshLab, Open3D and PCL read."""
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {np.isfinite(points['z']).sum()}",
+        *(f"property float {name}" for name in ("x", "y", "z", "nx", "ny", "nz", "confidence")),
+        *(f"property uchar {name}" for name in ("red", "green", "blue")),
+        "end_header\n",
+    ]
+    with path.open("wb") as file:
+        file.write("\n".join(header).encode())
+        for part in np.array_split(points.ravel(), 64):  # a whole 12-megapixel cloud would be copied twice
+            file.write(part[np.isfinite(part["z"])][:, None].view(np.uint8).take(_PLY_BYTES, axis=1).data)

@@ -1,0 +1,32 @@
+"""How topics are named. The launch file uses this too, so it imports nothing slow."""
+
+from dataclasses import dataclass
+
+IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO, POINT_CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
+TRANSFORMS, DISPARITY = "tf2_msgs/msg/TFMessage", "stereo_msgs/msg/DisparityImage"
+RECORDED_TYPES = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, DISPARITY, TRANSFORMS)
+
+
+@dataclass(frozen=True)
+class Topics:
+    images: list[str]  # one, or one for each angle
+    camera_info: str
+    depth: str  # empty if there is none
+    depth_info: str
+
+
+def info_beside(image_topic: str) -> str:
+    """stereo_image_proc gives its disparity in the left camera's view."""
+    folder, slash, name = image_topic.removesuffix("/compressed").rpartition("/")
+    return f"{folder}{slash}{'left/' if name == 'disparity' else ''}camera_info"
+
+
+def is_own_output(topic: str) -> bool:
+    """A bag may hold what the node published while it was recorded. Its relative depth would pass for metres."""
+    folder, _, name = topic.rpartition("/")
+    return name == "relative_depth" or (folder.endswith("/cdpr") and not name.startswith("image_raw"))
+
+
+def angle_topics(image_topic: str) -> list[str]:
+    return [f"{image_topic}/angle_{angle}" for angle in (0, 45, 90, 135)]

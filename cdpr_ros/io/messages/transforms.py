@@ -1,0 +1,79 @@
+"""The TF tree. The node and `cdpr bag` both use it, so a recording gives the same poses as the live run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.poses import interpolate_poses, pose_matrix
+from cdpr_ros.io.messages.decoding import nanoseconds, stamp_ns
+from cdpr_ros.io.messages.stamped_buffer import StampedBuffer
+
+_MAX_EXTRAPOLATION_NS = 50_000_000
+_KEPT_TRANSFORMS = 10_000  # of each moving link
+
+
+class TransformBuffer:
+    """Interpolates moving links as tf2 does, but needs no ROS. One thread may add while another looks up."""
+
+    def __init__(self) -> None:
+        self._static: dict[str, Any] = {}  # by child frame
+        self._moving: dict[str, StampedBuffer[Any]] = {}
+
+    def add(self, message: Any, is_static: bool) -> None:
+        """`message` is a tf2_msgs TFMessage."""
+        for link in message.transforms:
+            child = link.child_frame_id.lstrip("/")
+            if is_static:
+                self._static[child] = link
+            else:
+                self._moving.setdefault(child, StampedBuffer(_KEPT_TRANSFORMS)).add(stamp_ns(link), link)
+
+    def pose(self, frame_id: str, viewer: Any, wait_s: float = 0.0) -> np.ndarray:
+        """(4, 4) that takes points from `frame_id` into the frame of the header `viewer`, at that header's stamp."""
+        time_ns = nanoseconds(viewer.stamp)
+        source, target = self._path_to_root(frame_id), self._path_to_root(viewer.frame_id)
+        if source[-1] != target[-1]:
+            raise InputError(f"TF does not link '{frame_id}' and '{viewer.frame_id}'")
+        source_pose, target_pose = (
+            self._chain([name for name in path if name not in other], time_ns, wait_s)
+            for path, other in ((source, target), (target, source))
+        )
+        return np.linalg.inv(target_pose) @ source_pose
+
+    def _path_to_root(self, frame_id: str) -> list[str]:
+        path = [frame_id.lstrip("/")]
+        while (parent := self._parent(path[-1])) is not None and parent not in path:
+            path.append(parent)
+        return path
+
+    def _parent(self, child: str) -> str | None:
+        latest = self._moving[child].nearest(2**63) if child in self._moving else None
+        link = latest[1] if latest else self._static.get(child)
+        return link and link.header.frame_id.lstrip("/")
+
+    def _chain(self, path: list[str], time_ns: int, wait_s: float) -> np.ndarray:
+        """The pose of the path's first frame in the parent of its last."""
+        pose = np.eye(4)
+        for child in path:
+            pose = self._link_at(child, time_ns, wait_s) @ pose
+        return pose
+
+    def _link_at(self, child: str, time_ns: int, wait_s: float) -> np.ndarray:
+        samples = self._moving[child].around(time_ns, wait_s) if child in self._moving else []
+        if samples and samples[0][0] - _MAX_EXTRAPOLATION_NS <= time_ns <= samples[-1][0] + _MAX_EXTRAPOLATION_NS:
+            (start_ns, start), (end_ns, end) = samples[0], samples[-1]
+            return interpolate_poses(_matrix(start), _matrix(end), (time_ns - start_ns) / max(end_ns - start_ns, 1))
+        if child in self._static:
+            return _matrix(self._static[child])
+        raise InputError(f"TF has no pose of '{child}' at the image's stamp")
+
+
+def _matrix(link: Any) -> np.ndarray:
+    position, rotation = link.transform.translation, link.transform.rotation
+    numbers = [position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w]
+    if not (np.isfinite(numbers).all() and any(numbers[3:])):
+        raise InputError(f"TF's pose of '{link.child_frame_id}' holds NaN or an empty quaternion")
+    return pose_matrix(numbers)

@@ -1,0 +1,1 @@
+"""Our one-pass model, with its bundled weights."""

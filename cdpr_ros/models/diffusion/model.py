@@ -1,0 +1,54 @@
+"""The paper's model. It gives only depth and the gate, so the compact model runs beside it for the rest."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import torch
+
+from cdpr_ros.core.errors import AnchorError
+from cdpr_ros.core.prediction import Ambiguity, Prediction
+from cdpr_ros.core.resampling import Size
+from cdpr_ros.geometry.robust import fit_scale_and_shift, subsample
+from cdpr_ros.geometry.surfaces import normals_from_depth
+from cdpr_ros.models.compact.model import CompactModel
+from cdpr_ros.models.diffusion.ensemble import merge_samples
+from cdpr_ros.models.diffusion.sampler import DiffusionSampler
+from cdpr_ros.models.interface import ModelInput
+
+_CLIPPED_UNCERTAINTY = 0.5
+
+
+class CdprModel:
+    best_augment = "none"
+
+    def __init__(self, sampler: DiffusionSampler, companion: CompactModel, ensemble: int) -> None:
+        self._sampler, self._companion, self._ensemble = sampler, companion, ensemble
+
+    def input_size(self, frame_size: Size) -> Size:
+        return self._sampler.input_size(frame_size)
+
+    def predict(self, inputs: ModelInput, size: Size) -> Prediction:
+        generated = self._sampler.sample(inputs.image.resized(size), self._ensemble)
+        depth, spread = merge_samples((generated.maps[:, 0] + 1) / 2)
+        companion = self._companion.predict(inputs, self._companion.input_size(size)).resized(size)
+
+        # The companion's depth has no shift, so it lends one to views whose anchor cannot fix it.
+        shift = None
+        with suppress(AnchorError):
+            own, lent = subsample(depth.isfinite(), depth, companion.relative_depth)
+            scale, offset = fit_scale_and_shift(own, lent, lowest=0)
+            shift = offset / scale
+        # Training clipped depth to a scene's 2% and 98% quantiles: a value at either end is only a bound.
+        clipped = (depth < 0.005) | (depth > 0.995)
+        uncertainty = torch.hypot(companion.uncertainty, spread / (depth + (shift or 1)))
+        rays = inputs.camera.resized(*size).rays(depth.device)
+        return Prediction(
+            relative_depth=depth,
+            uncertainty=uncertainty + _CLIPPED_UNCERTAINTY * clipped,
+            normals=normals_from_depth(depth + shift, rays) if shift else companion.normals,
+            transparency=companion.transparency,
+            gate=generated.gate,
+            ambiguity=Ambiguity.SCALE_AND_SHIFT,
+            shift_guess=shift,
+        )

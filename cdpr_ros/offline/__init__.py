@@ -1,1 +1,0 @@
-"""Bags, processed and inspected without ROS."""

@@ -1,0 +1,100 @@
+"""Loads the models once, and runs the stages in order on each frame."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.resampling import Size
+from cdpr_ros.core.settings import Settings
+from cdpr_ros.frame import Frame, Mosaic
+from cdpr_ros.geometry.temporal_filter import TemporalFilter
+from cdpr_ros.models.interface import Model
+from cdpr_ros.models.loading import load_model, load_normals_model, resolve_name
+from cdpr_ros.models.reflection.remover import ReflectionRemover
+from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.pipeline.estimate import Estimate
+from cdpr_ros.pipeline.inference import model_input, predict
+from cdpr_ros.pipeline.metric_view import anchor_prediction
+from cdpr_ros.pipeline.observation import observe
+
+_MAX_MODEL_PIXELS = 2448 * 2056
+_FULL_FRAME = (2048, 2448)
+
+
+class Estimator:
+    """Turns frames into estimates. It keeps nothing from one frame to the next.
+
+    Keyword arguments are `Settings`. A `Model` object, if one is given, takes the place of the `model` setting.
+
+    Example:
+        estimator = Estimator(model="compact", table_plane=(0, 0, -1, 0.6))
+        cloud = estimator.estimate(read_frame("frames/shelf")).points
+    """
+
+    def __init__(self, depth_model: Model | None = None, /, **settings: Any) -> None:
+        self.settings = Settings.from_mapping(settings)
+        self.runtime = Runtime.choose(self.settings.device, self.settings.precision, self.settings.compile)
+        self.model_name = type(depth_model).__name__ if depth_model else resolve_name(self.settings.model, self.runtime)
+        self._model = depth_model or load_model(self.model_name, self.settings, self.runtime)
+        self._normals_model = load_normals_model(self.settings, self.runtime) if self.settings.normals_model else None
+        removes = self.settings.dereflect != "none"
+        self._remover = ReflectionRemover(self.settings.dereflect_model, self.runtime) if removes else None
+
+    def __str__(self) -> str:
+        return f"{self.model_name} on {self.runtime}"
+
+    def update(self, **changes: Any) -> None:
+        """Change live settings, which are those that need no model to be loaded again."""
+        updated = Settings.from_mapping(asdict(self.settings) | changes)
+        self.settings.check_live_change(updated)
+        self.settings = updated
+
+    def input_size(self, frame_size: Size) -> Size:
+        """(height, width) at which the model sees a frame of this size."""
+        return self._model.input_size(frame_size)
+
+    def warm_up(self) -> None:
+        """Allocate memory and choose kernels now, so that the first real frame is not slow."""
+        self.estimate(Frame(Mosaic(np.full(_FULL_FRAME, 100, np.uint8))))
+
+    @torch.inference_mode()
+    def estimate(
+        self, frame: Frame, temporal_filter: TemporalFilter | None = None, high_quality: bool = False
+    ) -> Estimate:
+        """A `Stream` passes its `temporal_filter`. `high_quality` runs the model on four versions of the frame."""
+        settings = replace(self.settings, augment="both") if high_quality else self.settings
+        timings_ms: dict[str, float] = {}
+        with self._timed("polarization", timings_ms):
+            observation = observe(frame, settings, self.runtime.device, self._model_side(frame), self._remover)
+        with self._timed("model", timings_ms):
+            prediction = predict(observation, self._model, settings)
+        with self._timed("geometry", timings_ms):
+            view = anchor_prediction(observation, prediction, temporal_filter)
+        if self._normals_model:
+            with self._timed("model", timings_ms):
+                image = model_input(observation, settings).image
+                view = replace(view, normals=self._normals_model.predict(image, observation.camera.size))
+        return Estimate(observation, prediction, view, settings, timings_ms)
+
+    def _model_side(self, frame: Frame) -> int:
+        sizes = [model.input_size(frame.picture.size) for model in (self._model, self._normals_model) if model]
+        if max(map(math.prod, sizes)) > _MAX_MODEL_PIXELS:
+            raise InputError("the frame is too large for the model at its own size; set resolution to 2048 or less")
+        return max(map(max, sizes))
+
+    @contextmanager
+    def _timed(self, stage: str, timings_ms: dict[str, float]) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        if self.runtime.device.type == "cuda":
+            torch.cuda.synchronize(self.runtime.device)
+        timings_ms[stage] = timings_ms.get(stage, 0) + 1e3 * (time.perf_counter() - start)

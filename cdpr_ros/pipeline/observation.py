@@ -1,0 +1,87 @@
+"""Stage 1: demosaic and rectify a frame, and measure its anchors."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.resampling import Size, resize_nearest, scaled, with_longer_side
+from cdpr_ros.core.settings import Settings
+from cdpr_ros.frame import Frame
+from cdpr_ros.geometry.rectification import rectification
+from cdpr_ros.models.reflection.remover import ReflectionRemover
+from cdpr_ros.pipeline.anchors import Anchor, measure_anchors
+from cdpr_ros.polarization.display import display_ready
+from cdpr_ros.polarization.image import PolarImage, decode, decode_by_colour
+from cdpr_ros.polarization.inspection import mosaic_faults
+
+_AUTO_OUTPUT_SIDE = 640
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Everything that was measured in one frame, in the rectified view and at the size of the outputs.
+
+    Example:
+        observation = observe(frame, Settings(), torch.device("cpu"))
+        dolp = dolp_from_stokes(observation.image.stokes)
+    """
+
+    frame: Frame
+    camera: Camera  # intrinsics without distortion; only a typical lens if the frame has no calibration
+    image: PolarImage
+    detailed_image: PolarImage  # the same view with at least as many pixels as the models need
+    valid: Tensor | None  # (H, W), false at the borders that rectification left empty; None without distortion
+    anchors: list[Anchor]  # best first
+    anchor_refusals: list[str]  # why anchors that were provided could not be measured
+    warnings: list[str]
+
+
+def observe(
+    frame: Frame,
+    settings: Settings,
+    device: torch.device,
+    model_side: int = 0,
+    remover: ReflectionRemover | None = None,
+) -> Observation:
+    """`model_side` is the longer side, in pixels, of the largest image that a model will ask for."""
+    frame_size = frame.picture.size
+    size = _output_size(frame_size, settings.output_size)
+    marker_side = max(frame_size) // 2 if settings.marker_size_m else 0  # accurate corners need this much detail
+    detailed = _decode(
+        frame, with_longer_side(frame_size, max(*size, model_side, marker_side)), settings, device, remover
+    )
+
+    camera, valid = (frame.camera or Camera.typical(frame_size)).resized(*detailed.size), None
+    if camera.distortion:
+        lens = rectification(camera, device)
+        detailed, camera, valid = (
+            detailed.resampled(lens.apply),
+            lens.camera,
+            resize_nearest(lens.valid.float(), size) > 0,
+        )
+    camera = camera.resized(*size)
+
+    anchors, refusals = measure_anchors(frame, detailed, camera, settings)
+    warnings = [*frame.warnings, *mosaic_faults(frame.picture)]
+    return Observation(frame, camera, detailed.resized(size), detailed, valid, anchors, refusals, warnings)
+
+
+def _decode(
+    frame: Frame, least_size: Size, settings: Settings, device: torch.device, remover: ReflectionRemover | None
+) -> PolarImage:
+    image = decode(frame.picture, least_size, settings.sensor, device, settings.white_balance)
+    if remover and (stokes := decode_by_colour(frame.picture, least_size, settings.sensor, device)) is not None:
+        return replace(image, transmission=display_ready(remover.transmission(stokes), settings.white_balance))
+    return image
+
+
+def _output_size(frame_size: Size, setting: str) -> Size:
+    longer = max(frame_size)
+    if setting == "auto":
+        return scaled(frame_size, 1 / math.ceil(longer / _AUTO_OUTPUT_SIDE))
+    return frame_size if setting == "full" else with_longer_side(frame_size, min(int(setting), longer))

@@ -1,0 +1,62 @@
+"""A picture of an estimate for people to look at."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from cdpr_ros.pipeline.estimate import Estimate
+
+_MAX_TILE_WIDTH = 640
+
+
+def preview(estimate: Estimate) -> np.ndarray:
+    """Six labelled tiles as one uint8 RGB image."""
+    depth = estimate.relative_depth if estimate.depth is None else estimate.depth
+    near, far = np.nanquantile(depth[::4, ::4], [0.01, 0.97])
+    depth_label = "relative depth (no anchor)" if estimate.depth is None else f"depth {near:.2f} to {far:.2f} m"
+    tiles = [
+        labelled(estimate.image, "image"),
+        labelled(polarization_colours(estimate), "no polarization" if estimate.aolp is None else "AoLP (hue), DoLP"),
+        labelled(_colour_map(estimate.transparency, cv2.COLORMAP_BONE), "glass"),
+        labelled(depth_colours(depth, near, far), depth_label),
+        labelled(_bytes(_shrunk(estimate.normals) * [0.5, -0.5, -0.5] + 0.5), "normals"),
+        labelled(_colour_map(estimate.confidence, cv2.COLORMAP_VIRIDIS), "confidence"),
+    ]
+    return np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])
+
+
+def depth_colours(depth: np.ndarray, near: float, far: float) -> np.ndarray:
+    """Red is near, blue is far and black is unknown."""
+    colours = _colour_map((far - depth) / max(far - near, 1e-6) * 0.9 + 0.05, cv2.COLORMAP_TURBO)
+    return np.where(np.isfinite(depth)[..., None], colours, 0).astype(np.uint8)
+
+
+def polarization_colours(estimate: Estimate) -> np.ndarray:
+    if estimate.aolp is None or estimate.dolp is None:
+        return np.zeros_like(estimate.image)
+    aolp_rad, dolp = _shrunk(estimate.aolp), _shrunk(estimate.dolp)
+    hsv = np.dstack([aolp_rad / np.pi, np.ones_like(dolp), np.sqrt(dolp * 1.5)])
+    return cv2.cvtColor(_bytes(hsv), cv2.COLOR_HSV2RGB_FULL)
+
+
+def labelled(tile: np.ndarray, label: str) -> np.ndarray:
+    tile = _shrunk(tile, cv2.INTER_AREA)
+    tile[:26] = tile[:26] // 3
+    cv2.putText(tile, label, (8, 19), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
+    return tile
+
+
+def _shrunk(maps: np.ndarray, interpolation: int = cv2.INTER_NEAREST) -> np.ndarray:
+    """To a tile's size, before the colouring copies it several times."""
+    height, width = maps.shape[:2]
+    shown_width = min(width, _MAX_TILE_WIDTH)
+    return cv2.resize(maps, (shown_width, max(1, height * shown_width // width)), interpolation=interpolation)
+
+
+def _bytes(fractions: np.ndarray) -> np.ndarray:
+    return np.asarray(np.nan_to_num(fractions).clip(0, 1) * 255, np.uint8)
+
+
+def _colour_map(fractions: np.ndarray, colour_map: int) -> np.ndarray:
+    return cv2.cvtColor(cv2.applyColorMap(_bytes(fractions), colour_map), cv2.COLOR_BGR2RGB)

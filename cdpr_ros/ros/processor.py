@@ -1,0 +1,83 @@
+"""Everything that runs while the node is active: images in, estimates out."""
+
+from __future__ import annotations
+
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.node import Node
+
+from cdpr_ros.core.errors import describe
+from cdpr_ros.core.settings import NodeSettings
+from cdpr_ros.io.messages.decoding import stamp_ns
+from cdpr_ros.pipeline.estimator import Estimator
+from cdpr_ros.pipeline.stream import Stream
+from cdpr_ros.ros.health import Health
+from cdpr_ros.ros.inputs import Inputs
+from cdpr_ros.ros.outputs import Messages, Outputs
+from cdpr_ros.ros.process import STEADY_CLOCK
+from cdpr_ros.ros.requests import Call, Requests
+from cdpr_ros.ros.worker import NewestOnlyWorker
+
+
+@dataclass(frozen=True)
+class Job:
+    image: Any
+    arrival_ns: int  # on the node's clock, which may be simulated
+    arrived_at: float  # on the monotonic clock
+    calls: list[Call]
+
+
+class FrameProcessor:
+    def __init__(
+        self, node: Node, estimator: Estimator, requests: Requests, settings: Callable[[], NodeSettings]
+    ) -> None:
+        self._node, self._stream, self._requests, self._settings = node, Stream(estimator), requests, settings
+        self._inputs = Inputs(node, self._receive, settings)  # first, since a wrong setting makes it fail
+        self._last_settings = settings()
+        self._outputs = Outputs(node)
+        self._health = Health(node, str(estimator))
+        self._worker = NewestOnlyWorker(self._run)
+        self._timer = node.create_timer(1.0, lambda: self._health.diagnose(self._inputs.image), clock=STEADY_CLOCK)
+        requests.set_active(True)
+        node.get_logger().info(f"ready for frames on {self._inputs.image.topic}")
+
+    def close(self) -> None:
+        self._worker.stop()
+        self._requests.set_active(False)
+        self._node.destroy_timer(self._timer)
+        self._inputs.close()
+        self._health.close()
+        self._outputs.close()
+
+    def _receive(self, image: Any) -> None:
+        self._health.received()
+        calls = self._requests.served_by(stamp_ns(image) if self._settings().stamp == "message" else None)
+        if self._worker.offer(Job(image, self._node.get_clock().now().nanoseconds, time.monotonic(), calls)):
+            self._health.skipped()
+
+    def _run(self, job: Job) -> None:
+        try:
+            self._process(job)
+        except Exception as error:  # also out of memory, or a bug: the worker thread must survive it
+            self._node.get_logger().debug(traceback.format_exc())
+            self._health.rejected(job.image.header, describe(error))
+            self._requests.fail(job.calls, describe(error))
+
+    def _process(self, job: Job) -> None:
+        settings, calls = self._settings(), [call for call in job.calls if not call.answer.done()]
+        if settings.on_request and not calls:
+            self._health.skipped()
+            return
+        if settings != self._last_settings:
+            self._last_settings = settings
+            self._stream.reset()
+        frame = self._inputs.frame(job.image, job.arrival_ns, settings)
+        estimate = self._stream.estimate(frame, settings.steady and not calls, any(call.high_quality for call in calls))
+        messages = Messages(estimate, job.image.header, settings)  # the capture time keeps users' TF look-ups right
+        self._requests.answer(calls, messages, estimate.reason)
+        self._outputs.publish(messages)
+        self._health.processed(job.image.header, estimate, 1e3 * (time.monotonic() - job.arrived_at))

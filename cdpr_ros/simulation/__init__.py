@@ -1,0 +1,1 @@
+"""Synthetic data with ground truth: rendered scenes, simulated sensors and reflections."""

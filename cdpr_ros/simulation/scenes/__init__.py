@@ -1,0 +1,1 @@
+"""Random scenes: objects, their surroundings, lighting and camera poses."""

@@ -1,0 +1,81 @@
+"""The user's own pictures, lighting and meshes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.simulation.recipes import RenderRecipe
+from cdpr_ros.simulation.scenes.shapes import Mesh
+
+_MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb")
+_MESH_EXTENT_M = (0.005, 0.6)
+_MAX_TRIANGLES = 200_000
+
+
+@dataclass(frozen=True)
+class Assets:
+    photographs: tuple[Path, ...] = ()
+    panoramas: tuple[Path, ...] = ()
+    glass_meshes: tuple[Mesh, ...] = ()
+    opaque_meshes: tuple[Mesh, ...] = ()
+
+    @classmethod
+    def named_in(cls, recipe: RenderRecipe) -> Assets:
+        return cls(
+            _files(recipe.textures, (".png", ".jpg", ".jpeg")),
+            _files(recipe.lighting, (".hdr",)),
+            tuple(_read_mesh(path, closed=True) for path in _files(recipe.glass_meshes, _MESH_SUFFIXES)),
+            tuple(_read_mesh(path, closed=False) for path in _files(recipe.opaque_meshes, _MESH_SUFFIXES)),
+        )
+
+
+def pick_picture(rng: Generator, files: tuple[Path, ...]) -> np.ndarray:
+    """Linear RGB, 512 pixels wide. Shared: do not write to it."""
+    return _read_picture(files[int(rng.integers(len(files)))])
+
+
+@lru_cache(maxsize=64)
+def _read_picture(path: Path) -> np.ndarray:
+    is_panorama = path.suffix.lower() == ".hdr"
+    picture = cv2.imread(str(path), cv2.IMREAD_UNCHANGED if is_panorama else cv2.IMREAD_COLOR)
+    if picture is None:
+        raise InputError(f"{path} is not a readable picture")
+    rgb = cv2.resize(picture, (512, 256 if is_panorama else 512), interpolation=cv2.INTER_AREA)[..., ::-1]
+    return rgb.copy() if is_panorama else (rgb / np.float32(255)) ** 2.2
+
+
+def _read_mesh(path: Path, closed: bool) -> Mesh:
+    import trimesh
+
+    try:
+        mesh = trimesh.load_mesh(path)
+    except Exception as error:  # each format's parser has its own
+        raise InputError(f"{path} is not a readable mesh: {error}") from error
+    if not 0 < len(mesh.faces) <= _MAX_TRIANGLES:
+        raise InputError(f"{path} has {len(mesh.faces)} triangles; a mesh needs 1 to {_MAX_TRIANGLES}")
+    extent = mesh.extents.max()
+    if not _MESH_EXTENT_M[0] <= extent <= _MESH_EXTENT_M[1]:
+        raise InputError(f"{path} is {extent:.4g} long; export it in metres, between 0.005 and 0.6 m")
+    mesh.merge_vertices(merge_tex=True, merge_norm=True)
+    if closed and not mesh.is_watertight:
+        raise InputError(f"{path} has holes; glass needs a closed surface, with both sides of each wall")
+    mesh.fix_normals()
+    mesh = mesh.smooth_shaded
+    vertices = np.array(mesh.vertices)
+    return Mesh(vertices, np.array(mesh.faces), (vertices[:, :2] + vertices[:, 2:]) / extent)
+
+
+def _files(folder: str, suffixes: tuple[str, ...]) -> tuple[Path, ...]:
+    if not folder:
+        return ()
+    found = (path for path in Path(folder).expanduser().rglob("[!.]*") if path.suffix.lower() in suffixes)
+    if not (files := tuple(sorted(found))):
+        raise InputError(f"{folder} holds no {' or '.join(suffixes)} file")
+    return files

@@ -1,0 +1,36 @@
+"""What a polarization camera and a depth camera would record of a traced scene."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from cdpr_ros.polarization.mosaic import Pattern
+from cdpr_ros.simulation.fresnel import mosaic_of
+from cdpr_ros.simulation.scenes.scene import Material
+from cdpr_ros.simulation.tracer.tracer import TracedImage
+
+_FULL_WELL_ELECTRONS = 10_000
+
+
+def record_mosaic(stokes: Tensor, scale: int, pattern: Pattern, rng: Generator) -> Tensor:
+    """The 8-bit raw frame, `scale` times the size of `stokes` (3, 3, H, W), with automatic exposure."""
+    stokes = stokes if pattern.bayer else stokes.mean(1, keepdim=True)
+    stokes = stokes * (rng.uniform(0.45, 0.9) / stokes[0, :, ::4, ::4].amax(0).quantile(0.97).clamp(min=1e-6))
+    light = mosaic_of(functional.interpolate(stokes, scale_factor=scale, mode="bicubic"), pattern)
+    generator = torch.Generator(light.device).manual_seed(int(rng.integers(2**62)))
+    noise = torch.empty_like(light).normal_(generator=generator)
+    light = light + (light.clamp(min=0) / _FULL_WELL_ELECTRONS).sqrt() * noise
+    return (light * 255).round().clamp(0, 255).to(torch.uint8)
+
+
+def record_depth_m(traced: TracedImage, rng: Generator) -> np.ndarray:
+    """An active stereo camera: it sees through glass or nothing, loses shiny metal, and is noisier far away."""
+    depth, material = traced.depth_behind_glass_m.cpu().numpy(), traced.material.cpu().numpy()
+    patches = cv2.resize(rng.random((24, 32)), depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    lost = patches < np.select([material == Material.GLASS, material == Material.METAL], [0.42, 0.35], -0.02)
+    return np.where(lost, 0, depth + 0.003 * depth**2 * rng.standard_normal(depth.shape))

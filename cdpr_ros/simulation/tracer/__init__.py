@@ -1,0 +1,1 @@
+"""A polarized path tracer, written in Numba."""

@@ -1,1 +1,0 @@
-"""Reads data sets that have ground truth."""

@@ -1,1 +1,0 @@
-"""Scores a model against ground truth."""

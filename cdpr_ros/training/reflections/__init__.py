@@ -1,1 +1,0 @@
-"""Pairs of pictures with and without a reflection, and scores on them."""

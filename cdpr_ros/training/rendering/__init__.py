@@ -1,1 +1,0 @@
-"""Random table-top scenes, path traced with polarization and written as frame folders."""

@@ -1,0 +1,79 @@
+"""Where training frames come from: stored ones, or the renderer itself."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.parallel import in_workers
+from cdpr_ros.core.resampling import Size
+from cdpr_ros.datasets.examples import Example
+from cdpr_ros.polarization.image import PolarImage, decode, develop
+from cdpr_ros.simulation.recipes import RenderRecipe
+from cdpr_ros.training.samples import Samples
+
+CALIBRATION, MATERIAL, NORMALS = "a camera_info.yaml without distortion", "a material.png", "a normals.png"
+_NEAREST_M = 0.1  # a random camera sometimes ends up inside the furniture
+
+
+class StoredSource:
+    def __init__(self, examples: Sequence[Example], needs: Collection[str] = (), workers: int = 0) -> None:
+        """`needs` holds those of CALIBRATION, MATERIAL and NORMALS without which a frame is refused."""
+        self._examples = [examples[index] for index in np.random.default_rng(0).permutation(len(examples))]
+        self._needs, self._workers = needs, workers
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Samples]:
+        return in_workers(partial(self._read, size=size), indices, self._workers, device)
+
+    def _read(self, index: int, size: Size, spares: int = 3) -> Samples:
+        """One damaged frame must not end a run of days. Several in a row mean that the data set is wrong."""
+        try:
+            return read_sample(self._examples[index % len(self)], size, self._needs)
+        except InputError as error:
+            if not spares:
+                raise
+            tqdm.write(f"{error}; the next frame takes its place", sys.stderr)
+            return self._read(index + 1, size, spares - 1)
+
+
+class RenderedSource:
+    def __init__(self, recipe: RenderRecipe, workers: int = 0) -> None:
+        from cdpr_ros.simulation.renderer import Renderer
+
+        self._renderer = Renderer(recipe, workers)
+        self._length = recipe.scenes * recipe.views
+
+    def __len__(self) -> int:
+        return self._length
+
+    def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Samples]:
+        for frame in self._renderer.frames(indices, device):
+            image, truth = PolarImage(*develop(frame.raw, frame.pattern, 255, size, white_balance=False)), frame.traced
+            depth_m = truth.depth_m * (truth.depth_m > _NEAREST_M)
+            yield Samples.of_frame(image, frame.camera, depth_m, truth.normals, truth.glass, frame.table_plane, size)
+
+
+def read_sample(example: Example, size: Size, needs: Collection[str] = ()) -> Samples:
+    try:
+        frame, truth = example.read()
+        image = decode(frame.picture, size, "auto", torch.device("cpu"))
+    except InputError as error:
+        raise InputError(f"{example.path}: {error}") from error
+    camera = frame.camera if frame.camera and not frame.camera.distortion else None
+    parts = {CALIBRATION: camera, MATERIAL: truth.glass, NORMALS: truth.normals}
+    if missing := [need for need in needs if parts[need] is None]:
+        raise InputError(f"{example.path} needs {' and '.join(missing)} to train this model")
+    normals = torch.zeros(3, *size) if truth.normals is None else torch.from_numpy(truth.normals).permute(2, 0, 1)
+    glass = torch.zeros(size) if truth.glass is None else torch.from_numpy(truth.glass)
+    camera = camera or Camera.typical(frame.picture.size)
+    return Samples.of_frame(image, camera, torch.from_numpy(truth.depth_m), normals, glass, frame.table_plane, size)

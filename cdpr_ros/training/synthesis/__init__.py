@@ -1,1 +1,0 @@
-"""HyperPol: polarization computed from the normals of ordinary pictures."""
