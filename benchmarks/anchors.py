@@ -8,15 +8,13 @@ import cv2
 import numpy as np
 from measuring import DEVICE
 
-from cdpr_ros import Estimator, Frame
-from cdpr_ros.frame import DepthReading, Mosaic
+from cdpr_ros import Estimator
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.renderer import render_frame
 from cdpr_ros.simulation.scenes import shapes
 from cdpr_ros.simulation.scenes.assets import Assets
 from cdpr_ros.simulation.scenes.layout import random_scene
 from cdpr_ros.simulation.scenes.scene import Material, Part, View
-from cdpr_ros.simulation.sensors import record_depth_m
 from cdpr_ros.simulation.tracer.packed_scene import pack_scene
 from cdpr_ros.simulation.tracer.tracer import Tracer
 
@@ -42,13 +40,12 @@ def main(scenes: int) -> None:
     estimator, errors_mm = Estimator(model="compact", marker_size_m=MARKER_M), defaultdict(list)
     for number in range(scenes):
         rng = np.random.default_rng([998, number])
-        scene = random_scene(rng, Assets())
+        scene = random_scene(rng, Assets(), with_fixtures=False)
         scene = replace(scene, parts=with_marker(scene.parts, np.array([rng.choice([-0.11, 0.11]), -0.08])))
         elevation, distance_m = np.radians(rng.uniform(40, 80)), rng.uniform(0.5, 0.75)
         view = View.looking_at(distance_m * np.array([0, -np.cos(elevation), np.sin(elevation)]), np.zeros(3), 52)
         rendered = render_frame(Tracer(pack_scene(scene), DEVICE), view, RECIPE, rng)
-        depth = DepthReading(record_depth_m(rendered.traced, rng).astype(np.float32))
-        frame = Frame(Mosaic(rendered.raw.cpu().numpy()), rendered.camera, depth, rendered.table_plane)
+        frame = rendered.frame
         truth_m, glass = rendered.traced.depth_m.cpu().numpy(), rendered.traced.glass.cpu().numpy()
         for anchor in ("depth", "plane", "marker", "distance") if glass.any() else ():
             estimator.update(anchor=anchor, table_distance_m=distance_m)

@@ -10,13 +10,11 @@ import numpy as np
 import torch
 
 from cdpr_ros import Frame
-from cdpr_ros.frame import DepthReading, Mosaic
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.renderer import render_frame
 from cdpr_ros.simulation.scenes.assets import Assets
 from cdpr_ros.simulation.scenes.layout import random_scene
 from cdpr_ros.simulation.scenes.scene import View
-from cdpr_ros.simulation.sensors import record_depth_m
 from cdpr_ros.simulation.tracer.packed_scene import pack_scene
 from cdpr_ros.simulation.tracer.tracer import Tracer
 
@@ -28,11 +26,10 @@ def rendered_frame(size: str, sensor: str = "imx250myr") -> Frame:
     """Glassware on a table, with its plane and a depth camera's image."""
     width, height, scale = SIZES[size]
     rng = np.random.default_rng([7, 3])
-    tracer = Tracer(pack_scene(random_scene(rng, Assets())), DEVICE)
+    tracer = Tracer(pack_scene(random_scene(rng, Assets(), with_fixtures=False)), DEVICE)
     view = View.looking_at(np.array([-0.1, -0.4, 0.5]), np.zeros(3), 50)
-    frame = render_frame(tracer, view, RenderRecipe(width=width, height=height, raw_scale=scale, sensor=sensor), rng)
-    depth = DepthReading(record_depth_m(frame.traced, rng).astype(np.float32))
-    return Frame(Mosaic(frame.raw.cpu().numpy()), frame.camera, depth, frame.table_plane)
+    recipe = RenderRecipe(width=width, height=height, raw_scale=scale, sensor=sensor)
+    return render_frame(tracer, view, recipe, rng).frame
 
 
 def median_ms(work: Callable[[], object], seconds: float = 2.0) -> float:

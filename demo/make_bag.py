@@ -59,7 +59,7 @@ def messages(folder: Path, second: int) -> dict[str, Any]:
 
 def main() -> None:
     rng = np.random.default_rng(SCENE_SEED)
-    tracer = Tracer(pack_scene(random_scene(rng, Assets())), torch.device("cpu"))
+    tracer = Tracer(pack_scene(random_scene(rng, Assets(), with_fixtures=False)), torch.device("cpu"))
     shutil.rmtree(BAG, ignore_errors=True)
     writer = Writer(BAG, version=8, storage_plugin=StoragePlugin.MCAP)
     writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
@@ -68,7 +68,7 @@ def main() -> None:
         for second, x in enumerate((-0.12, 0.0, 0.12), 1):
             folder = Path(scratch, str(second))
             view = View.looking_at(np.array([x, -0.42, 0.45]), np.array([0, 0, 0.03]), 50)
-            write_folder(folder, render_frame(tracer, view, RECIPE, rng), rng)
+            write_folder(folder, render_frame(tracer, view, RECIPE, rng))
             for topic, content in messages(folder, second).items():
                 kind = content.__msgtype__
                 if topic not in connections:

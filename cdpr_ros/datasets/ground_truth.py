@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -12,7 +12,9 @@ import torch
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.poses import pose_numbers
 from cdpr_ros.core.writing import atomically
+from cdpr_ros.datasets.objects import TrueObject, objects_as_json, read_objects
 from cdpr_ros.geometry.rectification import rectification
 from cdpr_ros.io.files.frames import read_depth_m
 from cdpr_ros.io.files.images import read_image, write_png
@@ -26,6 +28,8 @@ class GroundTruth:
     depth_m: np.ndarray  # (H, W), 0 where unknown
     glass: np.ndarray | None = None  # (H, W) bool
     normals: np.ndarray | None = None  # (H, W, 3)
+    instances: np.ndarray | None = None  # (H, W), 0 or the id of one of `objects`
+    objects: Sequence[TrueObject] = ()
 
     def __post_init__(self) -> None:
         if not self.depth_m.any():
@@ -39,8 +43,10 @@ class GroundTruth:
         lens = rectification(camera.resized(height, width), torch.device("cpu"))
         place = ((lens.grid.numpy() + 1) / 2 * [width, height]).astype(int).clip(0, [width - 1, height - 1])
         source = place[..., 1], place[..., 0]
-        glass, normals = (None if maps is None else maps[source] for maps in (self.glass, self.normals))
-        return GroundTruth(self.depth_m[source] * lens.valid.numpy(), glass, normals)
+        glass, normals, instances = (
+            None if maps is None else maps[source] for maps in (self.glass, self.normals, self.instances)
+        )
+        return GroundTruth(self.depth_m[source] * lens.valid.numpy(), glass, normals, instances, self.objects)
 
 
 def read_truth(folder: Path) -> GroundTruth:
@@ -48,7 +54,12 @@ def read_truth(folder: Path) -> GroundTruth:
     depth_m = read_depth_m(folder / name, DEPTH_FILES[name])
     material, normals = read_material(folder), read_normals(folder)
     glass = None if material is None else sized_like(material, depth_m) == 255
-    return GroundTruth(depth_m, glass, None if normals is None else sized_like(normals, depth_m))
+    truth = GroundTruth(depth_m, glass, None if normals is None else sized_like(normals, depth_m))
+    if not ((folder / "instances.png").exists() and (folder / "objects.json").exists()):
+        return truth
+    if (instances := read_image(folder / "instances.png")).ndim != 2:
+        raise InputError(f"{folder / 'instances.png'} must be a grey image of object ids")
+    return replace(truth, instances=sized_like(instances, depth_m), objects=read_objects(folder / "objects.json"))
 
 
 def read_material(folder: Path) -> np.ndarray | None:
@@ -76,7 +87,12 @@ def normals_as_colours(normals: np.ndarray) -> np.ndarray:
 
 
 def write_frame_folder(
-    folder: Path, images: dict[str, np.ndarray], camera: Camera, table_plane: Sequence[float] = ()
+    folder: Path,
+    images: dict[str, np.ndarray],
+    camera: Camera,
+    table_plane: Sequence[float] = (),
+    pose: np.ndarray | None = None,
+    objects: Sequence[TrueObject] | None = None,
 ) -> None:
     with atomically(folder) as unfinished:
         unfinished.mkdir(exist_ok=True)
@@ -85,6 +101,10 @@ def write_frame_folder(
         write_camera(unfinished / "camera_info.yaml", camera)
         if table_plane:
             np.savetxt(unfinished / "table_plane.txt", [table_plane], fmt="%.6f")
+        if pose is not None:
+            np.savetxt(unfinished / "camera_pose.txt", [pose_numbers(pose)], fmt="%.7f")
+        if objects is not None:
+            (unfinished / "objects.json").write_text(objects_as_json(objects))
 
 
 def sized_like(values: np.ndarray, other: np.ndarray) -> np.ndarray:

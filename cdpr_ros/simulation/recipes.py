@@ -15,6 +15,7 @@ class RenderRecipe(Options):
     seed: int = option(0, "Different seeds give different scenes.", limits=(0, 2**31 - 1))
     room: bool = option(True, "Off leaves only a wide table and its objects, which a small model can learn.")
     upright: float = option(0.95, "Share of the views that are not rolled at random.", limits=(0, 1))
+    close_ups: float = option(0.0, "Share of the views that are narrow crops around one glass object.", limits=(0, 1))
     width: int = option(416, "TracedImage width, which is also that of the truth.", limits=(16, 2048))
     height: int = option(320, "TracedImage height.", limits=(16, 2048))
     samples: int = option(16, "Paths a pixel, a multiple of 8.", limits=(8, 1024))
@@ -24,7 +25,10 @@ class RenderRecipe(Options):
     textures: str = option("", "Folder of PNG or JPEG pictures to put on surfaces, beside generated patterns.")
     lighting: str = option("", "Folder of Radiance .hdr panoramas to light scenes with, beside generated skies.")
     glass_meshes: str = option("", "Folder of closed STL, OBJ, PLY or GLB meshes in metres, z up, to render as glass.")
-    opaque_meshes: str = option("", "Folder of such meshes to render as plastic and metal.")
+    glass_mesh_share: float = option(
+        0.6, "Share of the loose glass objects that come from glass_meshes.", limits=(0, 1)
+    )
+    opaque_meshes: str = option("", "Folder of such meshes to render with their texture, or else as plastic and metal.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

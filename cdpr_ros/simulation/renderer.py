@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -13,18 +13,22 @@ from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.parallel import in_workers
+from cdpr_ros.datasets.objects import TrueObject
+from cdpr_ros.frame import DepthReading, Frame, Mosaic
 from cdpr_ros.polarization.image import COLOUR_SENSOR
 from cdpr_ros.polarization.mosaic import Pattern
+from cdpr_ros.simulation.depth_camera import record_depth_m
+from cdpr_ros.simulation.polarization_camera import record_mosaic
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.scenes.assets import Assets
-from cdpr_ros.simulation.scenes.layout import random_scene, random_view
-from cdpr_ros.simulation.scenes.scene import View
-from cdpr_ros.simulation.sensors import record_mosaic
+from cdpr_ros.simulation.scenes.layout import random_scene
+from cdpr_ros.simulation.scenes.scene import View, Workspace
+from cdpr_ros.simulation.scenes.views import close_up, random_view
 from cdpr_ros.simulation.tracer.packed_scene import PackedScene, pack_scene
 from cdpr_ros.simulation.tracer.tracer import TracedImage, Tracer
 
-_RAW_SCALES = (2, 3, 3, 4, 4, 5)
-_MONO_SHARE = 0.25
+_RAW_SCALES = (2, 2, 3, 3, 4, 4)
+_MONO_SHARE = 0.35
 _CAUSTIC_SHARE = 0.45
 
 
@@ -32,9 +36,21 @@ _CAUSTIC_SHARE = 0.45
 class RenderedFrame:
     raw: Tensor  # (H, W) uint8
     pattern: Pattern
-    camera: Camera  # of `raw`
-    table_plane: tuple[float, ...]
+    view: View
+    sensor_depth_m: np.ndarray  # a simulated depth camera's image
     traced: TracedImage
+    objects: list[TrueObject]  # in the optical frame
+
+    @property
+    def camera(self) -> Camera:
+        """Of `raw`."""
+        return self.view.camera(self.raw.shape[1], self.raw.shape[0])
+
+    @property
+    def frame(self) -> Frame:
+        """As the cameras would deliver it, with both anchors."""
+        mosaic, depth = Mosaic(self.raw.cpu().numpy()), DepthReading(self.sensor_depth_m)
+        return Frame(mosaic, self.camera, depth, self.view.table_plane, pose=self.view.pose)
 
 
 class Renderer:
@@ -45,23 +61,36 @@ class Renderer:
         """Frame `scene * views + view` for each of `numbers`."""
         recipe = self._recipe
         by_scene = [(scene, list(group)) for scene, group in groupby(numbers, lambda number: number // recipe.views)]
-        stages = in_workers(self._stage, [scene for scene, _ in by_scene], self._workers, device)
-        for stage, (scene, group) in zip(stages, by_scene, strict=True):
-            tracer = Tracer(stage, device)
+        built = in_workers(self._build, [scene for scene, _ in by_scene], self._workers, device)
+        for (packed, workspace), (scene, group) in zip(built, by_scene, strict=True):
+            tracer = Tracer(packed, device)
             for number in group:
                 rng = np.random.default_rng([recipe.seed, scene, number % recipe.views + 1])
-                yield render_frame(tracer, random_view(rng, recipe.upright), recipe, rng)
+                view = random_view(rng, workspace, recipe.upright)
+                view = close_up(rng, view, workspace) if rng.random() < recipe.close_ups else view
+                yield render_frame(tracer, view, recipe, rng, workspace.objects)
 
-    def _stage(self, scene: int) -> PackedScene:
-        rng = np.random.default_rng([self._recipe.seed, scene])
-        return pack_scene(random_scene(rng, self._assets, self._recipe.room))
+    def _build(self, number: int) -> tuple[PackedScene, Workspace]:
+        rng, in_room = np.random.default_rng([self._recipe.seed, number]), self._recipe.room
+        scene = random_scene(rng, self._assets, in_room, with_fixtures=in_room)
+        return pack_scene(scene), scene.workspace
 
 
-def render_frame(tracer: Tracer, view: View, recipe: RenderRecipe, rng: Generator) -> RenderedFrame:
+def render_frame(
+    tracer: Tracer, view: View, recipe: RenderRecipe, rng: Generator, objects: Sequence[TrueObject] = ()
+) -> RenderedFrame:
     # All are drawn whatever the recipe says, so that a mono and a colour set show the same light.
     scale, is_colour = int(rng.choice(_RAW_SCALES)), rng.random() > _MONO_SHARE
     caustics = rng.uniform(0, recipe.caustics) * (rng.random() < _CAUSTIC_SHARE)
     traced = tracer.trace(view, (recipe.height, recipe.width), recipe.samples, int(rng.integers(2**31)), caustics)
+    sensor_m = record_depth_m(traced, rng)
     pattern = Pattern("rggb" if recipe.sensor == COLOUR_SENSOR or (recipe.sensor == "mixed" and is_colour) else "")
     raw = record_mosaic(traced.stokes, recipe.raw_scale or scale, pattern, rng)
-    return RenderedFrame(raw, pattern, view.camera(raw.shape[1], raw.shape[0]), view.table_plane, traced)
+    return RenderedFrame(raw, pattern, view, sensor_m, traced, list(_visible(objects, view, traced)))
+
+
+def _visible(objects: Sequence[TrueObject], view: View, traced: TracedImage) -> Iterator[TrueObject]:
+    for each in objects:
+        if pixels := int((traced.instances == each.id).sum()):
+            share = pixels / int((traced.instances_on_ray >> each.id - 1 & 1).sum())
+            yield replace(each.transformed(np.linalg.inv(view.pose)), visible_share=round(share, 3))

@@ -60,7 +60,9 @@ class RenderedSource:
         for frame in self._renderer.frames(indices, device):
             image, truth = PolarImage(*develop(frame.raw, frame.pattern, 255, size, white_balance=False)), frame.traced
             depth_m = truth.depth_m * (truth.depth_m > _NEAREST_M)
-            yield Samples.of_frame(image, frame.camera, depth_m, truth.normals, truth.glass, frame.table_plane, size)
+            yield Samples.of_frame(
+                image, frame.camera, depth_m, truth.normals, truth.glass, frame.view.table_plane, size
+            )
 
 
 def read_sample(example: Example, size: Size, needs: Collection[str] = ()) -> Samples:

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from cdpr_ros import Estimator, Frame, read_frame
-from cdpr_ros.frame import DepthReading, Mosaic
+from cdpr_ros.frame import Mosaic
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
 
 pytestmark = [
@@ -23,15 +23,7 @@ def frames():
     from cdpr_ros.simulation.renderer import Renderer
 
     rendered = Renderer(RenderRecipe(seed=11, views=1, raw_scale=4, sensor="imx250myr"))
-    return [
-        Frame(
-            Mosaic(frame.raw.cpu().numpy()),
-            frame.camera,
-            DepthReading(frame.traced.depth_behind_glass_m.cpu().numpy()),
-            frame.table_plane,
-        )
-        for frame in rendered.frames(range(4), torch.device("cuda"))
-    ]
+    return [each.frame for each in rendered.frames(range(4), torch.device("cuda"))]
 
 
 @pytest.fixture(scope="module")

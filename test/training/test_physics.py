@@ -7,8 +7,9 @@ pytest.importorskip("numba", reason="the train extra is not installed")
 from cdpr_ros.geometry.surfaces import normals_from_depth
 from cdpr_ros.simulation.scenes import shapes
 from cdpr_ros.simulation.scenes.assets import Assets
-from cdpr_ros.simulation.scenes.layout import random_scene, random_view
-from cdpr_ros.simulation.scenes.scene import Material, Part, Scene, View
+from cdpr_ros.simulation.scenes.layout import random_scene
+from cdpr_ros.simulation.scenes.scene import Material, Part, Scene, View, Workspace
+from cdpr_ros.simulation.scenes.views import random_view
 from cdpr_ros.simulation.tracer.packed_scene import pack_scene
 from cdpr_ros.simulation.tracer.tracer import Tracer
 
@@ -94,7 +95,7 @@ def test_a_sphere_under_a_bright_window_looks_as_it_does_in_mitsuba(material, de
 
 def test_true_depth_and_normals_agree():
     rng = np.random.default_rng(0)
-    scene, view = random_scene(rng, Assets()), random_view(rng)
+    scene, view = random_scene(rng, Assets()), random_view(rng, Workspace())
     traced = tracer(*scene.parts).trace(view, (240, 320), 8)
     cosine = (normals_from_depth(traced.depth_m, view.camera(320, 240).rays()) * traced.normals).sum(0)
     assert cosine[traced.glass].median() > 0.99
@@ -104,7 +105,7 @@ def test_true_depth_and_normals_agree():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_traces_what_the_cpu_does():
     rng = np.random.default_rng(0)
-    stage, view = pack_scene(random_scene(rng, Assets())), random_view(rng)
+    stage, view = pack_scene(random_scene(rng, Assets())), random_view(rng, Workspace())
     cpu, gpu = (Tracer(stage, torch.device(name)).trace(view, (96, 128), 16) for name in ("cpu", "cuda"))
     assert (gpu.stokes.cpu() - cpu.stokes).abs().mean() < 0.01 * cpu.stokes.abs().mean()
     assert (gpu.depth_m.cpu() - cpu.depth_m).abs().quantile(0.99) < 1e-5

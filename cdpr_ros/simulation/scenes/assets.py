@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,6 +18,12 @@ from cdpr_ros.simulation.scenes.shapes import Mesh
 _MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb")
 _MESH_EXTENT_M = (0.005, 0.6)
 _MAX_TRIANGLES = 200_000
+_TEXTURE_SIDE = 256
+
+
+class OpaqueMesh(NamedTuple):
+    mesh: Mesh
+    texture: np.ndarray | None  # (N, N, 3) uint8 sRGB, if its file has one
 
 
 @dataclass(frozen=True)
@@ -24,15 +31,19 @@ class Assets:
     photographs: tuple[Path, ...] = ()
     panoramas: tuple[Path, ...] = ()
     glass_meshes: tuple[Mesh, ...] = ()
-    opaque_meshes: tuple[Mesh, ...] = ()
+    opaque_meshes: tuple[OpaqueMesh, ...] = ()
+    glass_mesh_share: float = 0.6
 
     @classmethod
     def named_in(cls, recipe: RenderRecipe) -> Assets:
         return cls(
             _files(recipe.textures, (".png", ".jpg", ".jpeg")),
             _files(recipe.lighting, (".hdr",)),
-            tuple(_read_mesh(path, closed=True) for path in _files(recipe.glass_meshes, _MESH_SUFFIXES)),
-            tuple(_read_mesh(path, closed=False) for path in _files(recipe.opaque_meshes, _MESH_SUFFIXES)),
+            tuple(
+                _untextured(path, _load_mesh(path), closed=True) for path in _files(recipe.glass_meshes, _MESH_SUFFIXES)
+            ),
+            tuple(_read_opaque(path) for path in _files(recipe.opaque_meshes, _MESH_SUFFIXES)),
+            recipe.glass_mesh_share,
         )
 
 
@@ -51,7 +62,17 @@ def _read_picture(path: Path) -> np.ndarray:
     return rgb.copy() if is_panorama else (rgb / np.float32(255)) ** 2.2
 
 
-def _read_mesh(path: Path, closed: bool) -> Mesh:
+def _read_opaque(path: Path) -> OpaqueMesh:
+    mesh = _load_mesh(path)
+    material, uv = getattr(mesh.visual, "material", None), getattr(mesh.visual, "uv", None)
+    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+    if image is None or uv is None:
+        return OpaqueMesh(_untextured(path, mesh, closed=False), None)
+    texture = np.asarray(image.convert("RGB").resize((_TEXTURE_SIDE, _TEXTURE_SIDE)))[::-1]  # v counts from the bottom
+    return OpaqueMesh(Mesh(np.array(mesh.vertices), np.array(mesh.faces), np.array(uv)), texture)
+
+
+def _load_mesh(path: Path) -> Any:
     import trimesh
 
     try:
@@ -63,13 +84,17 @@ def _read_mesh(path: Path, closed: bool) -> Mesh:
     extent = mesh.extents.max()
     if not _MESH_EXTENT_M[0] <= extent <= _MESH_EXTENT_M[1]:
         raise InputError(f"{path} is {extent:.4g} long; export it in metres, between 0.005 and 0.6 m")
+    return mesh
+
+
+def _untextured(path: Path, mesh: Any, closed: bool) -> Mesh:
     mesh.merge_vertices(merge_tex=True, merge_norm=True)
     if closed and not mesh.is_watertight:
         raise InputError(f"{path} has holes; glass needs a closed surface, with both sides of each wall")
     mesh.fix_normals()
     mesh = mesh.smooth_shaded
     vertices = np.array(mesh.vertices)
-    return Mesh(vertices, np.array(mesh.faces), (vertices[:, :2] + vertices[:, 2:]) / extent)
+    return Mesh(vertices, np.array(mesh.faces), (vertices[:, :2] + vertices[:, 2:]) / mesh.extents.max())
 
 
 def _files(folder: str, suffixes: tuple[str, ...]) -> tuple[Path, ...]:

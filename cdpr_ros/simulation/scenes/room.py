@@ -67,9 +67,6 @@ def room(rng: Generator, assets: Assets, table: Table) -> Iterator[Part]:
         if spot.max() > 0.35:
             mesh = shapes.box(u(0.1, 0.4), u(0.02, 0.2), u(0.03, 0.35)).transformed(rotation(z=u(0, np.pi)))
             yield finished(rng, mesh.moved(spot[0], spot[1], 0), assets)
-    if rng.random() < 0.1:
-        crate = shapes.hollow(np.array([[0.3, -0.02], [0.32, u(0.05, 0.18)]]), 0.008, 0.001)
-        yield covered(shapes.squared(crate, 14, 0.85).moved(0, 0, -0.002), 0.8)
 
 
 def _fittings(rng: Generator, table: Table) -> Iterator[Mesh]:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
 
 from cdpr_ros.core.camera import Camera
+from cdpr_ros.datasets.objects import TrueObject
 from cdpr_ros.simulation.scenes.shapes import Mesh, rotation
+
+MAX_INSTANCES = 48
 
 
 class Material(IntEnum):
@@ -27,12 +30,24 @@ class Part:
     roughness: float = 0.1  # of glass: the share of light that dust and scratches scatter
     refractive_index: float = 1.5
     extinction: float = 0.0  # the index's imaginary part, for metal
+    instance: int = 0  # the id of the transparent object that it belongs to, or 0
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where the objects are, so that a camera can be aimed at them."""
+
+    radius_m: float = 0.2
+    height_m: float = 0.0  # of the surface that most of them stand on
+    min_elevation_deg: float = 8.0  # from any lower, a tote's wall would hide them
+    objects: tuple[TrueObject, ...] = ()
 
 
 @dataclass(frozen=True)
 class Scene:
     parts: list[Part]
     sky: np.ndarray  # (H, W, 3) latitude-longitude radiance
+    workspace: Workspace = field(default_factory=Workspace)
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,7 @@ class View:
     position: np.ndarray  # (3,)
     rotation: np.ndarray  # (3, 3), columns are the optical axes in the world
     horizontal_fov_deg: float
+    centre: tuple[float, float] = (0.0, 0.0)  # of the image, on the plane z = 1; not zero for a crop of a wider view
 
     @classmethod
     def looking_at(cls, position: np.ndarray, target: np.ndarray, fov_deg: float, roll_rad: float = 0.0) -> View:
@@ -53,5 +69,12 @@ class View:
     def table_plane(self) -> tuple[float, ...]:
         return (*self.rotation[2].tolist(), float(self.position[2]))
 
+    @property
+    def pose(self) -> np.ndarray:
+        """(4, 4), the optical frame in the scene."""
+        return np.vstack([np.column_stack([self.rotation, self.position]), [0, 0, 0, 1]])
+
     def camera(self, width: int, height: int) -> Camera:
-        return Camera.centred(width, height, float(width / 2 / np.tan(np.radians(self.horizontal_fov_deg) / 2)))
+        focal_px = float(width / 2 / np.tan(np.radians(self.horizontal_fov_deg) / 2))
+        centred = Camera.centred(width, height, focal_px)
+        return replace(centred, cx=centred.cx - self.centre[0] * focal_px, cy=centred.cy - self.centre[1] * focal_px)

@@ -119,6 +119,19 @@ def ellipsoid(radius: float, height: float) -> Mesh:
     return lathe(np.column_stack([radius * np.sin(angle), height * (1 - np.cos(angle)) / 2]), segments=28)
 
 
+def pierced_square(side: float, hole_radius: float, bottom: float, top: float) -> Mesh:
+    """A square tile with a round hole."""
+    ring = lathe(
+        np.array(
+            [[hole_radius, bottom], [side / 2, bottom], [side / 2, top], [hole_radius, top], [hole_radius, bottom]]
+        ),
+        16,
+    )
+    radius = np.linalg.norm(ring.vertices[:, :2], axis=1)
+    to_square = radius / np.abs(ring.vertices[:, :2]).max(1)
+    return ring.widened(np.where(radius > (hole_radius + side / 2) / 2, to_square, 1))
+
+
 def squared(mesh: Mesh, exponent: float, aspect: float) -> Mesh:
     """Push a round cross-section towards a rounded rectangle."""
     xy = mesh.vertices[:, :2]

@@ -39,6 +39,13 @@ def surface(rng: Generator, assets: Assets, saturation: float, plain_share: floa
     return other + (base - other) * (_clouds, _grain, _tiles)[rng.integers(3)](rng, side)[..., None]
 
 
+def printed(rng: Generator, assets: Assets) -> np.ndarray:
+    """A label, a page or a screen. Some show photographs, whose objects must not be taken for real ones."""
+    if rng.random() < 0.4:
+        return surface(rng, assets, 1, 0.2)
+    return _print(rng, np.full((1, 1, 3), 0.85, np.float32) if rng.random() < 0.5 else colour(rng), 160)
+
+
 def _window(rng: Generator, picture: np.ndarray, side: int) -> np.ndarray:
     span = int(len(picture) * rng.uniform(0.5, 1))
     top, left = (rng.integers(length - span + 1) for length in picture.shape[:2])

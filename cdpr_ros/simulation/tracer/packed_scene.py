@@ -19,7 +19,7 @@ class PackedScene(NamedTuple):
     bvh: Bvh
     corners: np.ndarray  # (T, 15): three normals, then the three corners' u and their v
     owners: np.ndarray  # (T,): the part of each triangle
-    materials: np.ndarray  # (P, 4): `Material`, roughness, refractive index, extinction
+    materials: np.ndarray  # (P, 5): `Material`, roughness, refractive index, extinction, instance
     textures: np.ndarray  # (P, 2): first texel, side
     texels: np.ndarray  # (N, 3) uint8: the square root of the reflectance
     sky: np.ndarray  # (H, W, 4): radiance, and the density of `lamps` in that direction
@@ -48,7 +48,7 @@ def pack_scene(scene: Scene) -> PackedScene:
         bvh,
         np.hstack([normals.reshape(-1, 9), uv[..., 0], uv[..., 1]])[order],
         np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.mesh.faces) for part in parts])[order],
-        np.array([(p.material, p.roughness, p.refractive_index, p.extinction) for p in parts], np.float32),
+        np.array([(p.material, p.roughness, p.refractive_index, p.extinction, p.instance) for p in parts], np.float32),
         np.column_stack([np.cumsum(sides**2) - sides**2, sides]).astype(np.int32),
         (np.sqrt(reflectance.clip(0, 1)) * 255 + 0.5).astype(np.uint8),
         *_sky_and_lamps(scene.sky),

@@ -14,6 +14,7 @@ from cdpr_ros.simulation.tracer.vectors import Vector, add, compiled, cross, dot
 
 LAYERS = PLANS + 1  # the last holds the truth
 CHANNELS = 9
+BITS_A_CHANNEL = 24  # a float32 holds whole numbers of this many bits exactly
 _GLASS = int(Material.GLASS)
 
 
@@ -23,6 +24,8 @@ class Shot(NamedTuple):
     down: Vector
     forward: Vector
     focal_px: float
+    cx: float  # from the image's corner, and not from the first pixel's centre
+    cy: float
     paths_a_plan: int
     seed: int
     caustics: float
@@ -40,8 +43,8 @@ def trace_pixel(
     scene: PackedScene, shot: Shot, film: np.ndarray, layer: int, row: int, column: int, stack: np.ndarray
 ) -> None:
     """`film` is (LAYERS, CHANNELS, H, W) and starts at zero."""
-    _, _, height, width = film.shape
-    x, y, values = column - width / 2, row - height / 2, film[layer, :, row, column]
+    width = film.shape[3]
+    x, y, values = column - shot.cx, row - shot.cy, film[layer, :, row, column]
     if layer == PLANS:
         _record_truth(scene, shot, _direction(shot, x + 0.5, y + 0.5), values, stack)
         return
@@ -62,18 +65,22 @@ def _direction(shot: Shot, x: float, y: float) -> Vector:
 
 @compiled
 def _record_truth(scene: PackedScene, shot: Shot, direction: Vector, values: np.ndarray, stack: np.ndarray) -> None:
-    """Depth, the normal's three parts, material, and the depth behind glass."""
-    origin = shot.position
-    for crossed in range(32):
+    """Depth, normal, material, depth behind glass, instance, and a bit for each instance on the ray."""
+    origin, on_ray = shot.position, 0
+    for crossed in range(64):
         hit = first_hit(scene.bvh, origin, direction, stack)
         if hit.triangle < 0:
-            return
-        surface = surface_at(scene, hit, origin, direction)
+            break
+        surface, instance = (
+            surface_at(scene, hit, origin, direction),
+            int(scene.materials[scene.owners[hit.triangle], 4]),
+        )
         depth_m, normal = dot(subtract(surface.position, shot.position), shot.forward), surface.normal
         if not crossed:
-            values[0], values[4] = depth_m, surface.material
+            values[0], values[4], values[6] = depth_m, surface.material, instance
             values[1], values[2], values[3] = dot(normal, shot.right), dot(normal, shot.down), dot(normal, shot.forward)
-        if surface.material != _GLASS:
+        if surface.material != _GLASS and not values[5]:
             values[5] = depth_m
-            return
+        on_ray |= (1 << instance) >> 1
         origin = leaving(surface, direction)
+    values[7], values[8] = on_ray & (1 << BITS_A_CHANNEL) - 1, on_ray >> BITS_A_CHANNEL

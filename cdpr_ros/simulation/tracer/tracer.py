@@ -17,7 +17,7 @@ from cdpr_ros.simulation.scenes.scene import Material, View
 from cdpr_ros.simulation.tracer.bvh import MAX_DEPTH
 from cdpr_ros.simulation.tracer.packed_scene import PackedScene
 from cdpr_ros.simulation.tracer.paths import PLANS
-from cdpr_ros.simulation.tracer.pixels import CHANNELS, LAYERS, Shot, trace_pixel, trace_row
+from cdpr_ros.simulation.tracer.pixels import BITS_A_CHANNEL, CHANNELS, LAYERS, Shot, trace_pixel, trace_row
 
 _TILE = 8
 
@@ -31,6 +31,8 @@ class TracedImage:
     normals: Tensor  # (3, H, W), optical frame
     material: Tensor  # (H, W), `Material` values
     depth_behind_glass_m: Tensor  # (H, W)
+    instances: Tensor  # (H, W) uint8
+    instances_on_ray: Tensor  # (H, W) int64, with bit id - 1 set for each instance that the ray crosses, also if hidden
 
     @property
     def glass(self) -> Tensor:
@@ -46,7 +48,8 @@ class Tracer:
     def trace(self, view: View, size: Size, samples: int, seed: int = 0, caustics: float = 0.0) -> TracedImage:
         """`samples` is a multiple of 8."""
         axes = (tuple(axis.astype(np.float32)) for axis in (view.position, *view.rotation.T))
-        shot = Shot._make([*axes, view.camera(size[1], size[0]).fx, samples // PLANS, seed, float(caustics)])
+        camera = view.camera(size[1], size[0])
+        shot = Shot._make([*axes, camera.fx, camera.cx + 0.5, camera.cy + 0.5, samples // PLANS, seed, float(caustics)])
         film = torch.zeros(LAYERS, CHANNELS, *size, device=self._device)
         if film.is_cuda:
             tiles = (-(-size[1] // _TILE), -(-size[0] // _TILE), LAYERS)
@@ -56,7 +59,15 @@ class Tracer:
             with ThreadPoolExecutor(torch.get_num_threads()) as threads:
                 list(threads.map(partial(trace_row, self._scene, shot, film.numpy()), range(size[0]), stacks))
         truth = film.nan_to_num_(0, 0, 0)[PLANS]  # one grazing path in millions divides by zero
-        return TracedImage(film[:PLANS].sum(0).unflatten(0, (3, 3)) / samples, truth[0], truth[1:4], truth[4], truth[5])
+        return TracedImage(
+            stokes=film[:PLANS].sum(0).unflatten(0, (3, 3)) / samples,
+            depth_m=truth[0],
+            normals=truth[1:4],
+            material=truth[4],
+            depth_behind_glass_m=truth[5],
+            instances=truth[6].byte(),
+            instances_on_ray=truth[7].long() | truth[8].long() << BITS_A_CHANNEL,
+        )
 
     def _shared(self, values: np.ndarray | Tensor) -> Any:
         """The values on the device, in memory that torch owns and Numba sees."""

@@ -1,9 +1,7 @@
-"""What a polarization camera and a depth camera would record of a traced scene."""
+"""What a polarization camera would record of a traced scene."""
 
 from __future__ import annotations
 
-import cv2
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
@@ -11,8 +9,6 @@ from torch.nn import functional
 
 from cdpr_ros.polarization.mosaic import Pattern
 from cdpr_ros.simulation.fresnel import mosaic_of
-from cdpr_ros.simulation.scenes.scene import Material
-from cdpr_ros.simulation.tracer.tracer import TracedImage
 
 _FULL_WELL_ELECTRONS = 10_000
 
@@ -26,11 +22,3 @@ def record_mosaic(stokes: Tensor, scale: int, pattern: Pattern, rng: Generator) 
     noise = torch.empty_like(light).normal_(generator=generator)
     light = light + (light.clamp(min=0) / _FULL_WELL_ELECTRONS).sqrt() * noise
     return (light * 255).round().clamp(0, 255).to(torch.uint8)
-
-
-def record_depth_m(traced: TracedImage, rng: Generator) -> np.ndarray:
-    """An active stereo camera: it sees through glass or nothing, loses shiny metal, and is noisier far away."""
-    depth, material = traced.depth_behind_glass_m.cpu().numpy(), traced.material.cpu().numpy()
-    patches = cv2.resize(rng.random((24, 32)), depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
-    lost = patches < np.select([material == Material.GLASS, material == Material.METAL], [0.42, 0.35], -0.02)
-    return np.where(lost, 0, depth + 0.003 * depth**2 * rng.standard_normal(depth.shape))

@@ -1,0 +1,47 @@
+"""The ground truth of transparent objects, and the file `objects.json` that holds it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from cdpr_ros.core.errors import InputError, describe
+
+
+@dataclass(frozen=True)
+class TrueObject:
+    """A transparent object with its cap and label, as the cylinder that bounds it. The names are the file's keys."""
+
+    id: int  # its value in instances.png
+    center: Sequence[float]
+    axis: Sequence[float]  # of symmetry, or else the longest. Where `is_open` is known, it points to the top
+    length_m: float
+    diameter_m: float
+    is_open: bool | None = None
+    visible_share: float = 1.0  # of its pixels in the image; other objects hide the rest
+
+    def transformed(self, pose: np.ndarray) -> TrueObject:
+        center, axis = pose[:3, :3] @ self.center + pose[:3, 3], pose[:3, :3] @ self.axis
+        return replace(self, center=center.round(5).tolist(), axis=axis.round(5).tolist())
+
+
+def read_objects(path: Path) -> list[TrueObject]:
+    """Keys that we do not know are ignored."""
+    known = {field.name for field in fields(TrueObject)}
+    try:
+        entries = json.loads(path.read_bytes())
+        return [
+            TrueObject(**{key: entry[key] for key in known & entry.keys()}).transformed(np.eye(4)) for entry in entries
+        ]
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} must be a list of objects with their bounding cylinders ({describe(error)})"
+        ) from error
+
+
+def objects_as_json(objects: Sequence[TrueObject]) -> str:
+    return json.dumps([asdict(each) for each in objects], indent=1) + "\n"
