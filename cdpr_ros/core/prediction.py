@@ -38,6 +38,8 @@ class Prediction:
     gate: Tensor | None  # (h, w), the weight given to polarization; None without polarization
     ambiguity: Ambiguity = Ambiguity.SCALE
     shift_guess: float | None = None  # used when an anchor spans too little depth to determine the shift
+    table: Tensor | None = None  # (H, W), the probability that a pixel shows the table itself, if the model can tell
+    wrong_plane: Tensor | None = None  # (), the probability that the plane which the model was given is tilted
 
     def resized(self, size: Size) -> Prediction:
         return replace(
@@ -47,4 +49,5 @@ class Prediction:
             normals=unit_length(resize(self.normals, size)),
             transparency=resize(self.transparency, size),
             gate=None if self.gate is None else resize_nearest(self.gate, size),
+            table=None if self.table is None else resize(self.table, size),
         )

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from cdpr_ros.core.resampling import resize, with_longer_side
 
-_TOLERANCE_M = 0.01
+TOLERANCE_M = 0.01
 _NOMINAL_DISTANCE_M = 0.6
 _BLIND_UNCERTAINTY = 0.3
 _WRONG_SIDE_SHARE = 0.2
@@ -26,7 +26,7 @@ def edge_error_m(depth_m: Tensor, edges: Tensor) -> Tensor:
 
 def confidence_from_error(expected_error_m: Tensor) -> Tensor:
     """Errors are taken as Laplace-distributed, which is what the model's uncertainty is trained for."""
-    return 1 - torch.exp(-_TOLERANCE_M / expected_error_m)
+    return 1 - torch.exp(-TOLERANCE_M / expected_error_m)
 
 
 def confidence_without_anchor(uncertainty: Tensor) -> Tensor:

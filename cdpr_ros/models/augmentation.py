@@ -36,6 +36,7 @@ def _mirrored_back(prediction: Prediction) -> Prediction:
         normals=negate_component(prediction.normals.flip(-1), 0),
         transparency=prediction.transparency.flip(-1),
         gate=None if prediction.gate is None else prediction.gate.flip(-1),
+        table=None if prediction.table is None else prediction.table.flip(-1),
     )
 
 
@@ -53,5 +54,7 @@ def _averaged(predictions: list[Prediction]) -> Prediction:
         normals=unit_length(mean("normals")),
         transparency=mean("transparency"),
         gate=None if predictions[0].gate is None else mean("gate"),
+        table=None if predictions[0].table is None else mean("table"),
+        wrong_plane=None if predictions[0].wrong_plane is None else mean("wrong_plane"),
         shift_guess=sum(shifts) / len(shifts) if len(shifts) == len(predictions) else None,
     )

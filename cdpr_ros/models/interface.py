@@ -16,11 +16,12 @@ from cdpr_ros.polarization.image import PolarImage
 
 @dataclass(frozen=True)
 class ModelInput:
-    """What a model may look at. The image and the camera cover the same rectified view, each at any size."""
+    """What a model may look at. All parts cover the same rectified view, each at any size."""
 
     image: PolarImage
     camera: Camera
-    table_normal: Tensor | None = None  # (3,), facing the camera; a hint that may be wrong
+    table_plane: Tensor | None = None  # a, b, c, d with a unit normal that faces the camera; a hint that may be wrong
+    sensor_depth_m: Tensor | None = None  # (h, w), a depth camera's image; NaN where it has no reading
 
     def mirrored(self) -> ModelInput:
         """The same scene in a left-right mirror, which turns AoLP into pi - AoLP and so negates S2."""
@@ -28,7 +29,8 @@ class ModelInput:
         return ModelInput(
             PolarImage(rgb.flip(-1), None if stokes is None else negate_component(stokes.flip(-1), 2)),
             self.camera.flipped(True, False),
-            None if self.table_normal is None else negate_component(self.table_normal, 0),
+            None if self.table_plane is None else negate_component(self.table_plane, 0),
+            None if self.sensor_depth_m is None else self.sensor_depth_m.flip(-1),
         )
 
 

@@ -32,10 +32,11 @@ def save_model(folder: Path, config: Any, weights: dict[str, Tensor]) -> None:
     write_json(folder / "config.json", asdict(config))
 
 
-def load_config(folder: Path, kind: type[Config]) -> Config:
+def load_config(folder: Path, kind: type[Config], oldest_format: int = 1) -> Config:
     """`kind` is a dataclass whose `format_version` defaults to the current one. Missing fields get their defaults."""
     fields, current = json.loads((folder / "config.json").read_bytes()), vars(kind())
-    if fields.keys() - current.keys() or fields.get("format_version") != current["format_version"]:
+    formats = range(oldest_format, current["format_version"] + 1)
+    if fields.keys() - current.keys() or fields.get("format_version") not in formats:
         raise ValueError("it is another kind of model, or in a newer format, for which you must update cdpr_ros")
     return kind(**fields)
 

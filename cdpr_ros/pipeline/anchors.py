@@ -12,9 +12,9 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.frame import Frame
+from cdpr_ros.geometry.anchors.dominant_plane import dominant_plane
 from cdpr_ros.geometry.anchors.marker import find_marker_plane
 from cdpr_ros.geometry.anchors.plane import normalised
-from cdpr_ros.geometry.anchors.tilt import dominant_normal
 from cdpr_ros.geometry.registration import register
 from cdpr_ros.polarization.display import to_linear
 from cdpr_ros.polarization.image import PolarImage
@@ -25,7 +25,7 @@ NO_CALIBRATION = "the camera's calibration is missing (camera_info, or a calibra
 @dataclass(frozen=True, eq=False)
 class DepthAnchor:
     depth_m: Tensor  # (H, W), registered to the rectified view; NaN where there is no reading
-    table_normal: np.ndarray | None  # of the largest plane in it
+    plane: np.ndarray | None  # the largest one in it
     kind: ClassVar[str] = "depth"
 
 
@@ -35,15 +35,11 @@ class PlaneAnchor:
     kind: str = "plane"
     marker_pixel: tuple[int, int] | None = None  # row and column of the marker that gave the plane
 
-    @property
-    def table_normal(self) -> np.ndarray:
-        return self.plane[:3]
-
 
 @dataclass(frozen=True)
 class DistanceAnchor:
     distance_m: float  # to the table, along the optical axis
-    table_normal: ClassVar[None] = None
+    plane: ClassVar[None] = None
     kind: ClassVar[str] = "distance"
 
 
@@ -86,7 +82,7 @@ def _measure_depth(frame: Frame, image: PolarImage, camera: Camera, settings: Se
     if reading.camera or reading.pose is not None:
         _require_calibration(frame)
     depth_m = register(reading, frame.camera or camera, camera, image.rgb.device)
-    return DepthAnchor(depth_m, dominant_normal(depth_m, camera) if frame.camera else None)
+    return DepthAnchor(depth_m, dominant_plane(depth_m, camera) if frame.camera else None)
 
 
 def _measure_plane(frame: Frame, image: PolarImage, camera: Camera, settings: Settings) -> Anchor | None:

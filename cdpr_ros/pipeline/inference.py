@@ -11,6 +11,7 @@ from cdpr_ros.geometry.normal_integration import refine_depth_with_normals
 from cdpr_ros.geometry.upsampling import guided_upsampling
 from cdpr_ros.models.augmentation import predict_augmented
 from cdpr_ros.models.interface import Model, ModelInput
+from cdpr_ros.pipeline.anchors import DepthAnchor
 from cdpr_ros.pipeline.observation import Observation
 from cdpr_ros.polarization.image import PolarImage
 
@@ -36,5 +37,6 @@ def model_input(observation: Observation, settings: Settings) -> ModelInput:
     image = observation.detailed_image
     if settings.dereflect == "depth" and image.transmission is not None:
         image = PolarImage(image.transmission, None)  # the pane's polarization would be mistaken for the objects'
-    normal = observation.anchors[0].table_normal if observation.anchors else None
-    return ModelInput(image, observation.camera, None if normal is None else image.rgb.new_tensor(normal))
+    anchor = observation.anchors[0] if observation.anchors else None
+    plane = None if anchor is None or anchor.plane is None else image.rgb.new_tensor(anchor.plane)
+    return ModelInput(image, observation.camera, plane, anchor.depth_m if isinstance(anchor, DepthAnchor) else None)

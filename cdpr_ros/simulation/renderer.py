@@ -13,6 +13,7 @@ from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.parallel import in_workers
+from cdpr_ros.datasets.ground_truth import GroundTruth
 from cdpr_ros.datasets.objects import TrueObject
 from cdpr_ros.frame import DepthReading, Frame, Mosaic
 from cdpr_ros.polarization.image import COLOUR_SENSOR
@@ -51,6 +52,13 @@ class RenderedFrame:
         """As the cameras would deliver it, with both anchors."""
         mosaic, depth = Mosaic(self.raw.cpu().numpy()), DepthReading(self.sensor_depth_m)
         return Frame(mosaic, self.camera, depth, self.view.table_plane, pose=self.view.pose)
+
+    @property
+    def ground_truth(self) -> GroundTruth:
+        traced = self.traced
+        maps = traced.depth_m, traced.glass, traced.normals.permute(1, 2, 0), traced.instances
+        depth_m, glass, normals, instances = (values.cpu().numpy() for values in maps)
+        return GroundTruth(depth_m, glass, normals, instances, self.objects)
 
 
 class Renderer:

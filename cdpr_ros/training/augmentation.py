@@ -19,6 +19,8 @@ def randomly_reframed(samples: Samples, rng: BatchRng) -> Samples:
     """Half of the frames keep their pixels, since resampling blurs the truth at edges."""
     kind = rng.uniform(0, 1)
     turn_rad = (kind < 0.3) * rng.uniform(-_MAX_TURN_RAD, _MAX_TURN_RAD)
+    is_overhead = samples.table_plane[:, 2, None, None, None] < -0.9  # such a view has no top or bottom
+    turn_rad = turn_rad + torch.pi * (is_overhead & rng.chance(0.5))
     zoom = 1 + (kind < 0.5) * rng.uniform(0, 0.25)
     return reframed(samples, rng.chance(0.5).flatten(), turn_rad.flatten(), zoom.flatten(), rng.uniform(-1, 1, 2))
 
@@ -65,6 +67,10 @@ def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, s
         view_centre=applied(axes, samples.view_centre + shift),
         view_reach=shrink * reach,
         table_plane=turned(samples.table_plane),
+        sensor_m=sampled(samples.sensor_m, "nearest"),
+        sensor_plane=turned(samples.sensor_plane),
+        instances=sampled(samples.instances, "nearest"),
+        objects=torch.cat([turned(samples.objects[:, :3]), turned(samples.objects[:, 3:])], 1),
     )
 
 
@@ -103,6 +109,12 @@ def corrupted(polarization: Tensor, deviation: Tensor, rng: BatchRng) -> Tensor:
     strength, angle = (polarization + deviation * noise).clamp(-1, 1).split([1, 2], 1)
     length = angle.square().sum(1, keepdim=True).sqrt().clamp(min=1e-6)
     return torch.cat([strength, angle / length.where(rng.chance(0.7), 1)], 1)
+
+
+def with_more_faults(sensor_m: Tensor, rng: BatchRng) -> Tensor:
+    """Fresh noise and holes, so that a frame cannot be recognised by those of its depth image."""
+    noise = rng.uniform(-0.002, 0.002).relu() * rng.noise(1, grain_px=2)
+    return sensor_m * (1 + sensor_m * noise) * (rng.noise(1, grain_px=6) < rng.uniform(1.2, 5))
 
 
 def _blurred(maps: Tensor) -> Tensor:

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.errors import AnchorError, InputError
 from cdpr_ros.core.parallel import in_workers
 from cdpr_ros.core.resampling import Size
 from cdpr_ros.datasets.examples import Example
@@ -20,7 +19,6 @@ from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.training.samples import Samples
 
 CALIBRATION, MATERIAL, NORMALS = "a camera_info.yaml without distortion", "a material.png", "a normals.png"
-_NEAREST_M = 0.1  # a random camera sometimes ends up inside the furniture
 
 
 class StoredSource:
@@ -58,24 +56,17 @@ class RenderedSource:
 
     def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Samples]:
         for frame in self._renderer.frames(indices, device):
-            image, truth = PolarImage(*develop(frame.raw, frame.pattern, 255, size, white_balance=False)), frame.traced
-            depth_m = truth.depth_m * (truth.depth_m > _NEAREST_M)
-            yield Samples.of_frame(
-                image, frame.camera, depth_m, truth.normals, truth.glass, frame.view.table_plane, size
-            )
+            image = PolarImage(*develop(frame.raw, frame.pattern, 255, size, white_balance=False))
+            yield Samples.of_frame(frame.frame, image, frame.ground_truth, size)
 
 
 def read_sample(example: Example, size: Size, needs: Collection[str] = ()) -> Samples:
     try:
         frame, truth = example.read()
-        image = decode(frame.picture, size, "auto", torch.device("cpu"))
-    except InputError as error:
+        camera = frame.camera if frame.camera and not frame.camera.distortion else None
+        parts = {CALIBRATION: camera, MATERIAL: truth.glass, NORMALS: truth.normals}
+        if missing := [need for need in needs if parts[need] is None]:
+            raise InputError(f"it needs {' and '.join(missing)} to train this model")
+        return Samples.of_frame(frame, decode(frame.picture, size, "auto", torch.device("cpu")), truth, size)
+    except (InputError, AnchorError) as error:
         raise InputError(f"{example.path}: {error}") from error
-    camera = frame.camera if frame.camera and not frame.camera.distortion else None
-    parts = {CALIBRATION: camera, MATERIAL: truth.glass, NORMALS: truth.normals}
-    if missing := [need for need in needs if parts[need] is None]:
-        raise InputError(f"{example.path} needs {' and '.join(missing)} to train this model")
-    normals = torch.zeros(3, *size) if truth.normals is None else torch.from_numpy(truth.normals).permute(2, 0, 1)
-    glass = torch.zeros(size) if truth.glass is None else torch.from_numpy(truth.glass)
-    camera = camera or Camera.typical(frame.picture.size)
-    return Samples.of_frame(image, camera, torch.from_numpy(truth.depth_m), normals, glass, frame.table_plane, size)

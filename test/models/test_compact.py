@@ -7,10 +7,12 @@ import torch
 from cdpr_ros import Estimator
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import ModelError
+from cdpr_ros.core.resampling import resize_nearest
 from cdpr_ros.frame import Mosaic
 from cdpr_ros.geometry.normal_integration import refine_depth_with_normals
 from cdpr_ros.models.augmentation import predict_augmented
 from cdpr_ros.models.compact.checkpoint import BUNDLED, load_network, save_network
+from cdpr_ros.models.compact.inputs import network_input
 from cdpr_ros.models.compact.model import CompactModel
 from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
@@ -30,9 +32,13 @@ def test_the_network_folded_for_inference_is_the_one_that_was_trained(demo):
     image = decode(demo.frame.picture, size, "auto", CPU).resized(size)
     network, _ = load_network(BUNDLED)
     rays = demo.camera.resized(*size).rays()[None]
-    tilt = torch.tensor(demo.table_plane[:3])
-    trained = network.eval()(image.rgb[None], encode_polarization(image.stokes)[None], torch.ones(1), rays, tilt[None])
-    folded = CompactModel(BUNDLED, Runtime(CPU, torch.float32)).predict(ModelInput(image, demo.camera, tilt), size)
+    plane, sensor_m = torch.tensor(demo.table_plane), resize_nearest(torch.tensor(demo.sensor_mm / 1e3).float(), size)
+    encoding = encode_polarization(image.stokes)[None]
+    trained = network.eval()(
+        network_input(image.rgb[None], encoding, torch.ones(1), rays, plane[None], sensor_m[None, None])
+    )
+    model = CompactModel(BUNDLED, Runtime(CPU, torch.float32))
+    folded = model.predict(ModelInput(image, demo.camera, plane, sensor_m), size)
     assert torch.allclose(folded.normals, trained.normals[0], atol=1e-3)
     assert torch.allclose(folded.relative_depth.log(), trained.log_depth[0, 0] - trained.log_depth.max(), atol=1e-4)
 

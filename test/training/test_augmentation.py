@@ -5,6 +5,9 @@ from torch.nn import functional
 
 pytest.importorskip("numba", reason="the train extra is not installed")
 
+from cdpr_ros.datasets.ground_truth import GroundTruth
+from cdpr_ros.datasets.objects import TrueObject
+from cdpr_ros.frame import DepthReading, Developed, Frame
 from cdpr_ros.polarization.display import to_display
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.simulation.batch_rng import BatchRng
@@ -20,14 +23,19 @@ SIZE = (96, 128)
 
 def ball_on_table(x, roll_rad, fov_deg):
     dark = np.full((1, 1, 3), 0.02)
-    ball = Part(shapes.ellipsoid(0.1, 0.2).moved(x, 0, 0), Material.PLASTIC, dark, 0.03)
+    ball = Part(shapes.ellipsoid(0.1, 0.2).moved(x, 0, 0), Material.PLASTIC, dark, 0.03, instance=1)
     table = Part(shapes.box(9, 9, 1).moved(0, 0, -1), Material.PLASTIC, dark, 0.03)
     tracer = Tracer(pack_scene(Scene([ball, table], np.ones((32, 64, 3)))), torch.device("cpu"))
     view = View.looking_at(np.array([0, -0.5, 0.6]), np.zeros(3), fov_deg, roll_rad)
     traced = tracer.trace(view, SIZE, 64)
     image = PolarImage(to_display(traced.stokes[0]), traced.stokes.mean(1))
     camera = view.camera(*SIZE[::-1])
-    samples = Samples.of_frame(image, camera, traced.depth_m, traced.normals, traced.glass, view.table_plane, SIZE)
+    frame = Frame(Developed(np.zeros((*SIZE, 3))), camera, DepthReading(traced.depth_m.numpy()), view.table_plane)
+    ball = TrueObject(1, (x, 0, 0.1), (0, 0, 1), 0.2, 0.2).transformed(np.linalg.inv(view.pose))
+    truth = GroundTruth(
+        traced.depth_m.numpy(), None, traced.normals.permute(1, 2, 0).numpy(), traced.instances.numpy(), [ball]
+    )
+    samples = Samples.of_frame(frame, image, truth, SIZE)
     return Samples._make(field.float() for field in samples)
 
 
@@ -44,6 +52,10 @@ def test_a_turned_or_mirrored_frame_is_what_such_a_camera_records(mirror):
     assert (result.normals - truth.normals).abs().quantile(0.9) < 0.02
     assert (result.polarized - truth.polarized).abs().mean() < 0.15 * truth.polarized.abs().mean()
     torch.testing.assert_close(result.table_plane, truth.table_plane)
+    torch.testing.assert_close(result.sensor_plane, truth.table_plane, atol=2e-3, rtol=0)
+    torch.testing.assert_close(result.objects, truth.objects, atol=1e-4, rtol=0)
+    assert (result.instances != truth.instances).float().mean() < 0.01
+    assert (result.sensor_m - truth.depth_m).abs().median() < 0.002
 
 
 def test_the_table_stays_on_its_plane_in_a_window_off_the_centre():

@@ -4,12 +4,15 @@ import pytest
 pytest.importorskip("numba", reason="the train extra is not installed")
 
 import trimesh
+from PIL import Image
 
 from cdpr_ros import read_frame
 from cdpr_ros.cli.main import main
 from cdpr_ros.datasets.ground_truth import read_truth
 from cdpr_ros.simulation.recipes import RenderRecipe
+from cdpr_ros.simulation.scenes import shapes
 from cdpr_ros.simulation.scenes.assets import Assets
+from cdpr_ros.simulation.scenes.bounding import bounding_cylinder
 from cdpr_ros.simulation.scenes.layout import random_scene
 from cdpr_ros.simulation.scenes.scene import Material
 
@@ -60,3 +63,41 @@ def test_an_unusable_mesh_is_named(tmp_path, capsys, content, cause):
     (tmp_path / "part.stl").write_bytes(content)
     assert main(["render", "--out", str(tmp_path / "out"), "--glass-meshes", str(tmp_path), *SMALL]) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_each_true_cylinder_holds_all_pixels_of_its_object_and_a_close_up_can_be_read_back(tmp_path):
+    flags = ["--scenes", "6", "--views", "2", "--width", "96", "--height", "64", "--samples", "8", "--close-ups", "0.5"]
+    assert main(["render", "--out", str(tmp_path), *flags]) == 0
+    shares = []
+    for folder in tmp_path.iterdir():
+        frame, truth = read_frame(folder), read_truth(folder)
+        points = frame.camera.resized(64, 96).rays().permute(1, 2, 0).numpy() * truth.depth_m[..., None]
+        assert frame.pose[2] == pytest.approx(frame.table_plane, abs=1e-5)
+        assert (truth.instances[truth.glass] > 0).all()
+        assert {each.id for each in truth.objects} == set(np.unique(truth.instances)) - {0}
+        for each in truth.objects:
+            offsets = points[truth.instances == each.id] - each.center
+            assert np.abs(offsets @ each.axis).max() < each.length_m / 2 + 3e-4
+            assert np.linalg.norm(np.cross(offsets, each.axis), axis=1).max() < each.diameter_m / 2 + 3e-4
+            shares.append(each.visible_share)
+    assert 0 < min(shares) < 0.8
+    assert max(shares) == 1
+
+
+def test_a_vessel_is_open_until_it_has_a_cap():
+    vessel = shapes.hollow(np.array([[0.03, 0], [0.03, 0.1]]), 0.002, 0.004)
+    bare, capped = (
+        bounding_cylinder(1, [vessel, *cap]) for cap in ([], [shapes.cylinder(0.032, 0.01).moved(0, 0, 0.1)])
+    )
+    assert (bare.is_open, bare.length_m, bare.diameter_m) == (True, 0.1, pytest.approx(0.06, abs=1e-4))
+    assert (capped.is_open, capped.length_m, capped.diameter_m) == (False, 0.11, pytest.approx(0.064, abs=1e-4))
+
+
+def test_a_scan_keeps_its_texture_the_right_way_up(tmp_path):
+    picture = Image.fromarray(np.array([[[255, 0, 0]], [[0, 0, 255]]], np.uint8).repeat(8, 0).repeat(16, 1))
+    sheet = trimesh.Trimesh([[0, 0, 0], [0.1, 0, 0], [0, 0.1, 0]], [[0, 1, 2]], process=False)
+    sheet.visual = trimesh.visual.TextureVisuals([[0, 0.1], [1, 0.1], [0, 0.9]], image=picture)
+    sheet.export(tmp_path / "sheet.glb")
+    [(mesh, texture)] = Assets.named_in(RenderRecipe(opaque_meshes=tmp_path)).opaque_meshes
+    row = int(mesh.uv[mesh.vertices[:, 1].argmax(), 1] * len(texture))
+    assert texture[row, 0].tolist() == [255, 0, 0], "v counts from the picture's bottom"

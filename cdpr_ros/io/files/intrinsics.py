@@ -15,7 +15,13 @@ _COEFFICIENT_COUNTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14
 
 
 def camera_from_fields(
-    width: int, height: int, k: Sequence[float], p: Sequence[float], model: str, d: Sequence[float]
+    width: int,
+    height: int,
+    k: Sequence[float],
+    p: Sequence[float],
+    model: str,
+    d: Sequence[float],
+    is_crop: bool = False,
 ) -> Camera:
     """Drivers leave K or P empty, so P stands in for a missing K."""
     matrix = np.array(k, float).reshape(3, 3)
@@ -30,13 +36,18 @@ def camera_from_fields(
             f"calibrate with one of {', '.join(_COEFFICIENT_COUNTS)}"
         )
     (fx, _, cx), (_, fy, cy) = matrix[:2].tolist()
-    off_centre = abs(cx / width - 0.5), abs(cy / height - 0.5)
-    if max(off_centre) > 0.5 or min(off_centre) > 0.2:
+    camera = Camera(width, height, fx, fy, cx, cy, distortion, fisheye=bool(distortion) and model == "equidistant")
+    if _is_off_centre(camera) and not is_crop:
         raise InputError(
             f"the principal point ({cx:.0f}, {cy:.0f}) is far from the centre of the {width} x {height} image, "
             "so the calibration was made at another size; calibrate again"
         )
-    return Camera(width, height, fx, fy, cx, cy, distortion, fisheye=bool(distortion) and model == "equidistant")
+    return camera
+
+
+def _is_off_centre(camera: Camera) -> bool:
+    offsets = abs(camera.cx / camera.width - 0.5), abs(camera.cy / camera.height - 0.5)
+    return max(offsets) > 0.5 or min(offsets) > 0.2
 
 
 def _is_calibrated(matrix: np.ndarray) -> bool:
@@ -53,6 +64,7 @@ def read_camera(path: Path) -> Camera:
             fields.get("projection_matrix", {"data": [0] * 12})["data"],
             fields.get("distortion_model", "plumb_bob"),
             [float(value) for value in fields["distortion_coefficients"]["data"]],
+            fields.get("is_crop") is True,
         )
     except KeyError as error:
         raise InputError(f"{path} is not a ROS calibration file: it has no {error}") from error
@@ -78,6 +90,8 @@ def write_camera(path: Path, camera: Camera) -> None:
         "rectification_matrix": matrix(np.eye(3)),
         "projection_matrix": matrix(camera.projection),
     }
+    if _is_off_centre(camera):
+        fields["is_crop"] = True
     path.write_text(yaml.safe_dump(fields, sort_keys=False, default_flow_style=None))
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from contextlib import redirect_stderr
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
 
+from torch import Tensor
+from torch.nn import functional
 from transformers import Dinov2Model
 
 from cdpr_ros.models.compact.backbone import Backbone
@@ -16,17 +18,19 @@ from cdpr_ros.models.storage import load_config, load_weights, save_model
 
 BUNDLED = Path(__file__).with_name("weights")
 _PRETRAINED = "backbone.pretrained."
+_SINCE_FORMAT_3 = ("depth_", "mask_head", "shape_head", "plane_head")
 
 
 @dataclass(frozen=True)
 class CompactConfig:
-    format_version: int = 2
+    format_version: int = 3
     backbone: str = "facebook/dinov2-small"
     backbone_revision: str = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
     adapter_rank: int = 80
     first_adapted_block: int = 2
     trained_pixels: int = 416 * 320
     uses_polarization: bool = True
+    uses_depth: bool = True  # it has learned the depth camera, close-ups and the masks of the table and of objects
     # These three are measured after training. A file without them gets the values that it has always run with.
     input_scale: float = 1.2  # inference runs on sides this much longer than in training, which shows thin glass better
     depth_range_exponent: float = 0.8  # the predicted log-depth range grows with this power of the input's side
@@ -46,11 +50,22 @@ def build_network(config: CompactConfig) -> CompactNetwork:
 
 
 def load_network(folder: Path) -> tuple[CompactNetwork, CompactConfig]:
-    config = load_config(folder, CompactConfig)
+    config = load_config(folder, CompactConfig, oldest_format=2)
     network = build_network(config)
     pretrained = {name: value for name, value in network.state_dict().items() if name.startswith(_PRETRAINED)}
-    network.load_state_dict(load_weights(folder) | pretrained)
+    weights = load_weights(folder) | pretrained
+    if config.format_version == 2:
+        weights, config = _from_format_2(weights, network), replace(config, format_version=3, uses_depth=False)
+    network.load_state_dict(weights)
     return network, config
+
+
+def _from_format_2(weights: dict[str, Tensor], untrained: CompactNetwork) -> dict[str, Tensor]:
+    """What format 2 lacks is added so that it changes no output."""
+    added = {name: value for name, value in untrained.state_dict().items() if name.startswith(_SINCE_FORMAT_3)}
+    first_layer = "polarization_stem.to_half.0.weight"
+    widened = {first_layer: functional.pad(weights[first_layer], (0, 0, 0, 0, 0, 2))} if first_layer in weights else {}
+    return added | weights | widened
 
 
 def save_network(folder: Path, network: CompactNetwork, config: CompactConfig) -> None:

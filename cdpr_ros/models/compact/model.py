@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +11,10 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from cdpr_ros.core.cuda_graphs import cuda_graphed
 from cdpr_ros.core.prediction import Prediction
-from cdpr_ros.core.resampling import Size, resize, scaled, with_longer_side
+from cdpr_ros.core.resampling import Size, resize, resize_nearest, scaled, with_longer_side
 from cdpr_ros.models.compact.backbone import CELL
 from cdpr_ros.models.compact.checkpoint import load_network
+from cdpr_ros.models.compact.inputs import network_input
 from cdpr_ros.models.compact.network import Maps
 from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
@@ -38,32 +39,44 @@ class CompactModel:
         return with_longer_side(frame_size, self._resolution or max(frame_size), CELL)
 
     def predict(self, inputs: ModelInput, size: Size) -> Prediction:
-        image, table_normal = inputs.image, inputs.table_normal
+        image, config = inputs.image, self._config
         rays = inputs.camera.resized(*size).rays(image.rgb.device)
-        normal = rays.new_zeros(3) if table_normal is None else table_normal
-        stokes = image.stokes if self._config.uses_polarization else None
-        return Prediction(*self._maps(image.rgb, stokes, rays, normal))
+        stokes = image.stokes if config.uses_polarization else None
+        plane = rays.new_zeros(4) if inputs.table_plane is None else inputs.table_plane
+        sensor_m = rays.new_zeros(size) if inputs.sensor_depth_m is None else inputs.sensor_depth_m
+        maps: Maps = self._maps(image.rgb, stokes, rays, plane, sensor_m)
+        prediction = Prediction(
+            relative_depth=(maps.log_depth[0, 0] - maps.log_depth.max()).exp(),
+            uncertainty=config.uncertainty_gain * maps.log_uncertainty[0, 0].exp(),
+            normals=maps.normals[0],
+            transparency=maps.glass_logit[0, 0].sigmoid(),
+            gate=None if stokes is None else maps.gate[0, 0],
+        )
+        if not config.uses_depth:
+            return prediction
+        return replace(
+            prediction,
+            table=resize(maps.table_logit[0, 0], size).sigmoid(),
+            wrong_plane=maps.wrong_plane_logit[0].sigmoid(),
+        )
 
     def _zoom(self, size: Size) -> float:
         """How much longer the sides are than in training."""
         return (size[0] * size[1] / self._config.trained_pixels) ** 0.5
 
-    def _compute_maps(self, rgb: Tensor, stokes: Tensor | None, rays: Tensor, normal: Tensor) -> tuple[Any, ...]:
-        """The maps of a `Prediction`, in its order."""
+    def _compute_maps(self, rgb: Tensor, stokes: Tensor | None, rays: Tensor, plane: Tensor, sensor_m: Tensor) -> Maps:
         size, feed = (rays.shape[1], rays.shape[2]), self._runtime.feed
-        rgb = feed(resize(rgb, size)[None])
-        polarization = rgb if stokes is None else feed(encode_polarization(resize(stokes, size))[None])
-        has_polarization = torch.full((1,), stokes is not None, device=rgb.device)
-        maps: Maps = self._network(rgb, polarization, has_polarization, rays[None], normal[None])
-        return (
-            (
-                (maps.log_depth[0, 0] - maps.log_depth.max()) / self._zoom(size) ** self._config.depth_range_exponent
-            ).exp(),
-            self._config.uncertainty_gain * maps.log_uncertainty[0, 0].exp(),
-            maps.normals[0],
-            maps.glass_logit[0, 0].sigmoid(),
-            None if stokes is None else maps.gate[0, 0],
+        rgb = resize(rgb, size)[None]
+        inputs = network_input(
+            rgb,
+            rgb if stokes is None else encode_polarization(resize(stokes, size))[None],
+            torch.full((1,), stokes is not None, device=rgb.device),
+            rays[None],
+            plane[None],
+            resize_nearest(sensor_m, size).nan_to_num(0)[None, None],
+            depth_range_gain=self._zoom(size) ** -self._config.depth_range_exponent,
         )
+        return self._network(inputs.converted(feed))
 
 
 def _fold_batch_norms(network: nn.Module) -> None:

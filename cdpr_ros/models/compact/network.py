@@ -1,4 +1,4 @@
-"""The compact network: a DINOv2 prior, gated RGB and polarization detail, and one decoder."""
+"""The compact network: a DINOv2 prior, gated RGB and polarization, a depth camera, and one decoder."""
 
 from __future__ import annotations
 
@@ -8,11 +8,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cdpr_ros.models.compact.backbone import CELL, Backbone
+from cdpr_ros.models.compact.backbone import Backbone
+from cdpr_ros.models.compact.inputs import DEPTH_CHANNELS, POLARIZATION_CHANNELS, VIEW_CHANNELS, NetworkInput
 from cdpr_ros.models.gate import Gate
 
 _WIDTHS = (32, 64, 128, 256)  # at 1/2, 1/4, 1/8 and 1/16 of the input
 _HINT_GAIN = 0.05  # the backbone's tokens are small, and an optimiser's steps are not
+
+# The offset from the pixel to the centre (2) and the log length and diameter (2), all in units of SHAPE_UNIT_PX;
+# the axis, pointing to the top (3); and the logit of an open top (1).
+SHAPE_PARTS = (2, 2, 3, 1)
+SHAPE_UNIT_PX = 48
 
 
 class Maps(NamedTuple):
@@ -21,6 +27,11 @@ class Maps(NamedTuple):
     glass_logit: Tensor  # (B, 1, H, W)
     log_uncertainty: Tensor  # (B, 1, H, W), of the anchored log depth
     gate: Tensor  # (B, 1, H / 4, W / 4)
+    table_logit: Tensor  # (B, 1, H / 2, W / 2), the pixel shows the table itself
+    object_logit: Tensor  # (B, 1, H / 2, W / 2), it shows a transparent object, or the cap or label of one
+    outline_logit: Tensor  # (B, 1, H / 2, W / 2), it lies on the outline of such an object
+    shapes: Tensor  # (B, 8, H / 8, W / 8), that object's bounding cylinder, split by SHAPE_PARTS
+    wrong_plane_logit: Tensor  # (B,), the plane that the network was given is not the table's
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -33,22 +44,15 @@ def _halving(inputs: int, outputs: int, kernel: int = 4) -> nn.Sequential:
     return _convolution(inputs, outputs, kernel, stride=2).append(nn.ReLU())
 
 
+def _zeroed(inputs: int, outputs: int, stride: int) -> nn.Conv2d:
+    """Adds nothing until it is trained, so that a checkpoint without it gives the same results as before."""
+    layer = nn.Conv2d(inputs, outputs, stride, stride, bias=False)
+    nn.init.zeros_(layer.weight)
+    return layer
+
+
 def _doubled(maps: Tensor) -> Tensor:
     return functional.interpolate(maps, scale_factor=2, mode="bilinear")
-
-
-def _angular_size(rays: Tensor) -> Tensor:
-    """(B, 1, 1, 1). The same picture through a longer lens has less relief, which a network is slow to learn."""
-    width, height = (rays[:, :2, -1, -1] - rays[:, :2, 0, 0]).unbind(1)
-    return (width * height).sqrt()[:, None, None, None]
-
-
-def _view_cues(rays: Tensor, table_normal: Tensor) -> Tensor:
-    """(B, 9, H / CELL, W / CELL): where each cell looks and, if the table's tilt is known, how it meets the table."""
-    centres, normal = functional.avg_pool2d(rays, CELL), table_normal[..., None, None]
-    facing, is_known = -(centres * normal).sum(1, keepdim=True), normal.norm(dim=1, keepdim=True)
-    constants = torch.cat([_angular_size(rays), is_known, normal], 1).expand(-1, -1, *centres.shape[2:])
-    return 2 * torch.cat([centres[:, :2], facing, is_known * facing.clamp(min=0.1).log(), constants], 1)
 
 
 def _doubled_sharply(maps: Tensor, logits: Tensor) -> Tensor:
@@ -60,7 +64,7 @@ def _doubled_sharply(maps: Tensor, logits: Tensor) -> Tensor:
     blend = weights[0] * neighbours[0]
     for weight, neighbour in zip(weights[1:], neighbours[1:], strict=True):
         blend = blend.addcmul(weight, neighbour)
-    return functional.pixel_shuffle(blend.flatten(1, 2), 2)
+    return blend.unflatten(2, (2, 2)).permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3)
 
 
 class Residual(nn.Module):
@@ -89,9 +93,11 @@ class CompactNetwork(nn.Module):
         super().__init__()
         half, quarter, eighth, sixteenth = _WIDTHS
         self.backbone = backbone
-        self.rgb_stem, self.polarization_stem = Stem(3), Stem(6)
+        self.rgb_stem, self.polarization_stem = Stem(3), Stem(POLARIZATION_CHANNELS)
         self.gate = Gate(quarter, widths=(16, 16))
-        self.view = nn.Sequential(nn.Conv2d(9, eighth, 1), nn.GELU(), nn.Conv2d(eighth, backbone.width + sixteenth, 1))
+        self.view = nn.Sequential(
+            nn.Conv2d(VIEW_CHANNELS, eighth, 1), nn.GELU(), nn.Conv2d(eighth, backbone.width + sixteenth, 1)
+        )
         self.polarization_hints = nn.Conv2d(quarter, backbone.width, 4, stride=4, bias=False)
         self.to_eighth, self.to_sixteenth = _halving(quarter, eighth), _halving(eighth, sixteenth, kernel=2)
         self.prior = _convolution(backbone.channels, sixteenth, 1)
@@ -105,40 +111,50 @@ class CompactNetwork(nn.Module):
         self.head = nn.Conv2d(half, 6, 1)
         nn.init.normal_(self.head.weight, std=0.02)
 
-    def forward(
-        self, rgb: Tensor, polarization: Tensor, has_polarization: Tensor, rays: Tensor, table_normal: Tensor
-    ) -> Maps:
-        """`rgb` 0 to 1, CDPR's `polarization` encoding and `rays` are (B, 3, H, W).
+        self.depth_stem = Stem(DEPTH_CHANNELS)
+        self.depth_to_half, self.depth_to_quarter = _zeroed(half, half, 1), _zeroed(quarter, quarter, 1)
+        self.depth_hints = _zeroed(quarter, backbone.width, 4)
+        self.mask_head = nn.Sequential(nn.Conv2d(half, half, 1), nn.ReLU(), nn.Conv2d(half, 3, 1))
+        self.shape_head = _convolution(eighth, eighth).append(nn.ReLU()).append(nn.Conv2d(eighth, sum(SHAPE_PARTS), 1))
+        self.plane_head = nn.Sequential(nn.Conv2d(sixteenth, quarter, 1), nn.ReLU(), nn.Conv2d(quarter, 1, 1))
 
-        `has_polarization` is (B,). `table_normal` (B, 3) faces the camera, and is zero where it is unknown.
-        """
-        half, quarter, gated_cues, gate = self._fuse(rgb, polarization, has_polarization)
-        view_hints, view = self.view(_view_cues(rays, table_normal).to(rgb.dtype)).tensor_split(
-            [self.backbone.width], 1
-        )
-        prior = self.backbone(rgb, _HINT_GAIN * (view_hints + self.polarization_hints(gated_cues)))
+    def forward(self, inputs: NetworkInput) -> Maps:
+        half, quarter, gated_polarization, gate = self._fuse(inputs)
+        depth_half, depth_quarter = self.depth_stem(inputs.depth)
+        half, quarter = half + self.depth_to_half(depth_half), quarter + self.depth_to_quarter(depth_quarter)
+        view_hints, view = self.view(inputs.view).tensor_split([self.backbone.width], 1)
+        hints = view_hints + self.polarization_hints(gated_polarization) + self.depth_hints(depth_quarter)
+        prior = self.backbone(inputs.rgb, _HINT_GAIN * hints)
         eighth = self.to_eighth(quarter)
 
-        features = self.stages[0](self.to_sixteenth(eighth) + self.prior(prior) + view)
+        levels = [self.stages[0](self.to_sixteenth(eighth) + self.prior(prior) + view)]
         for level, skip in enumerate((eighth + self.prior_detail(prior), quarter, half)):
-            features = self.stages[level + 1](_doubled(self.narrowing[level](features)).to(skip.dtype) + skip)
+            levels.append(self.stages[level + 1](_doubled(self.narrowing[level](levels[-1])).to(skip.dtype) + skip))
 
-        blending = self.blending(features)
-        with torch.autocast("cuda" if rgb.is_cuda else "cpu", enabled=False):  # or depth would come out in steps
-            maps = _doubled_sharply(self.head(features.float()), blending.float())
+        blending, masks = self.blending(levels[3]), self.mask_head(levels[3])
+        shapes, wrong_plane = self.shape_head(levels[1]), self.plane_head(levels[0]).mean((1, 2, 3))
+        with torch.autocast("cuda" if gate.is_cuda else "cpu", enabled=False):  # or depth would come out in steps
+            maps = _doubled_sharply(self.head(levels[3].float()), blending.float())
             log_depth, normals, glass, log_uncertainty = maps.split([1, 3, 1, 1], 1)
-            normals = normals - rays
-            normals = normals * normals.square().sum(1, keepdim=True).clamp(min=1e-12).rsqrt()
-            log_depth = 0.25 * _angular_size(rays) * log_depth
-            return Maps(log_depth, normals, 2 * glass - 2, log_uncertainty - 4, gate.float())
+            normals = normals - inputs.rays
+            table, objects, outlines = (2 * masks.float()).split(1, 1)
+            return Maps(
+                log_depth=inputs.depth_unit * log_depth,
+                normals=normals * normals.square().sum(1, keepdim=True).clamp(min=1e-12).rsqrt(),
+                glass_logit=2 * glass - 2,
+                log_uncertainty=log_uncertainty - 4,
+                gate=gate.float(),
+                table_logit=table,
+                object_logit=objects - 2,
+                outline_logit=outlines - 4,
+                shapes=shapes.float(),
+                wrong_plane_logit=2 * wrong_plane.float() - 2,
+            )
 
-    def _fuse(self, rgb: Tensor, polarization: Tensor, has_polarization: Tensor) -> tuple[Tensor, ...]:
-        # Most surfaces polarize by a few percent. Stretch that range, and mute the angle where it is only noise.
-        strength = torch.tanh(2.5 * (polarization[:, :1] + 1))
-        cues = torch.cat([rgb - 0.5, strength, strength * polarization[:, 1:]], 1)
-        rgb_half, rgb_quarter = self.rgb_stem(rgb - 0.5)
-        cue_half, cue_quarter = self.polarization_stem(cues.contiguous(memory_format=torch.channels_last))
+    def _fuse(self, inputs: NetworkInput) -> tuple[Tensor, ...]:
+        rgb_half, rgb_quarter = self.rgb_stem(inputs.rgb - 0.5)
+        cue_half, cue_quarter = self.polarization_stem(inputs.polarization)
         gate = self.gate(rgb_quarter, cue_quarter)
-        gate = gate * has_polarization.to(gate.dtype)[:, None, None, None]
+        gate = gate * inputs.has_polarization.to(gate.dtype)[:, None, None, None]
         half = torch.lerp(rgb_half, cue_half, _doubled(gate).to(rgb_half.dtype))
         return half, torch.lerp(rgb_quarter, cue_quarter, gate), gate * cue_quarter, gate

@@ -21,7 +21,7 @@ def add_tote(rng: Generator, assets: Assets, tabletop: Tabletop) -> float:
     u = rng.uniform
     half_size, wall_m = u([0.13, 0.1], [0.3, 0.21]), u(0.003, 0.014)
     height_m, floor_m = u(0.04, 0.15) if rng.random() < 0.6 else u(0.15, 0.3), rng.choice([0.0002, u(0.001, 0.005)])
-    material, flare_rad = _matte(rng, assets, shapes.box(*2 * half_size, floor_m)), max(0, u(-0.2, 0.2))
+    material, flare_rad = _matte(rng, assets, _slab(2 * half_size, floor_m)), max(0, u(-0.2, 0.2))
     tabletop.put([material], np.eye(4))
     for side in range(4):
         along, across = half_size[side % 2] + wall_m + flare_rad * height_m, half_size[1 - side % 2]
@@ -34,7 +34,7 @@ def add_tote(rng: Generator, assets: Assets, tabletop: Tabletop) -> float:
 def add_carton(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
     """A large box. Everything that follows stands on top of it."""
     half_size, height_m = rng.uniform([0.12, 0.1], [0.28, 0.22]), rng.uniform(0.04, 0.25)
-    tabletop.put([_matte(rng, assets, shapes.box(*2 * half_size, height_m))], np.eye(4))
+    tabletop.put([_matte(rng, assets, _slab(2 * half_size, height_m))], np.eye(4))
     tabletop.confine(half_size, height_m)
 
 
@@ -46,7 +46,9 @@ def add_riser(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
     heading = turn(0, u(0, np.pi))
     group: list[Item] = [([_matte(rng, assets, mesh)], heading)]
     if has_vessel := rng.random() < 0.7:
-        group.append((glassware(rng, assets), heading @ translation(*u(-0.015, 0.015, 2), height_m + GAP_M)))
+        group.append(
+            (glassware(rng, assets), heading @ translation(u(-0.015, 0.015), u(-0.015, 0.015), height_m + GAP_M))
+        )
     tabletop.drop(rng, group, is_support=not has_vessel)
 
 
@@ -87,7 +89,7 @@ def _rack(
 ) -> list[Part]:
     """A base with a pierced block on it, or with a pierced plate on two posts."""
     size, is_block = np.ptp(spots, axis=0) + pitch_m, rng.random() < 0.5
-    base = finished(rng, shapes.box(*size, 0.0037), assets)
+    base = finished(rng, _slab(size, 0.0037), assets)
     tile = shapes.pierced_square(pitch_m, hole_m, 0.0037 if is_block else height_m - 0.003, height_m)
     posts = [shapes.box(0.003, size[1], height_m).moved(side * (size[0] / 2 + 0.0015), 0, 0) for side in (-1, 1)]
     plain = replace(base, texture=base.texture[:1, :1])
@@ -117,8 +119,13 @@ def add_gripper(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
         fingers = [shapes.box(0.012, 0.02, 0.085).moved(side * opening_m, 0, 0) for side in (-1, 1)]
         body = finished(rng, palm, assets)
     arm = shapes.cylinder(u(0.025, 0.05), 0.5).moved(0, 0, 0.145)
-    tip = translation(*u(tabletop.low, tabletop.high), tabletop.level_m + u(0.14, 0.28))
+    x, y = u(tabletop.low, tabletop.high)
+    tip = translation(x, y, tabletop.level_m + u(0.14, 0.28))
     tabletop.put([body, *(replace(body, mesh=mesh) for mesh in (*fingers, arm))], tip @ turn(u(1, 1.55), u(0.8, 4.2)))
+
+
+def _slab(size: np.ndarray, height_m: float) -> Mesh:
+    return shapes.box(size[0], size[1], height_m)
 
 
 def _matte(rng: Generator, assets: Assets, mesh: Mesh) -> Part:

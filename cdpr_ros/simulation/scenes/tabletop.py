@@ -66,7 +66,7 @@ class Tabletop:
                 and (on_anything or np.mean(below == rest_m) > 0.8 or rest_m < 0.003)
             ):
                 self._heights[footprint] = rest_m + top[2] - bottom[2] if is_support else np.inf
-                move = translation(*shift, self.level_m + rest_m + GAP_M - bottom[2])
+                move = translation(shift[0], shift[1], self.level_m + rest_m + GAP_M - bottom[2])
                 for parts, pose in group:
                     self.put(parts, move @ pose)
                 return

@@ -1,4 +1,4 @@
-"""What the compact model learns from: its inputs, its losses and its optimisers."""
+"""What the compact model learns from: its inputs and its optimisers."""
 
 from __future__ import annotations
 
@@ -8,23 +8,23 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from cdpr_ros.geometry.interpolation import fill_smoothly
 from cdpr_ros.models.compact.checkpoint import BUNDLED, CompactConfig, build_network, load_network, save_network
-from cdpr_ros.models.compact.network import Maps
+from cdpr_ros.models.compact.inputs import network_input
 from cdpr_ros.models.hub import load_named
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.simulation.batch_rng import BatchRng
-from cdpr_ros.training.augmentation import corrupted, photographed, randomly_reframed
+from cdpr_ros.training.augmentation import corrupted, photographed, randomly_reframed, with_more_faults
 from cdpr_ros.training.optimiser import muon_and_adam
 from cdpr_ros.training.recipes import CompactRecipe
 from cdpr_ros.training.samples import Samples
+from cdpr_ros.training.tasks.compact_losses import depth_losses, object_losses, surface_losses
 
-_GLASS_WEIGHT = 6.0
-_ABSENT_SHARE, _CORRUPT_SHARE = 0.15, 0.05
-_TABLE_SHARE, _WRONG_TABLE_SHARE = 0.55, 0.12
+_ABSENT_SHARE, _CORRUPT_SHARE = 0.22, 0.04  # of the polarization
+_SENSOR_SHARE = 0.58
+_PLANE_SHARE, _WRONG_PLANE_SHARE = 0.85, 0.25  # of the frames without a depth camera
 _LEAST_GATE = 0.5
-_ON_TABLE_M = 0.003
 
 
 class CompactTask:
@@ -39,7 +39,7 @@ class CompactTask:
         if Runtime.choose("auto", "auto").has_slow_attention:
             self.network.backbone.pretrained.set_attn_implementation("eager")
         self._config = replace(
-            config, trained_pixels=recipe.width * recipe.height, uses_polarization=recipe.polarization
+            config, trained_pixels=recipe.width * recipe.height, uses_polarization=recipe.polarization, uses_depth=True
         )
 
     def losses(self, network: nn.Module, samples: Samples, rng: BatchRng) -> dict[str, Tensor]:
@@ -49,14 +49,25 @@ class CompactTask:
         polarization = corrupted(polarization, is_corrupt * rng.uniform(0.3, 1), rng)
         has_polarization = samples.polarized.flatten(1).any(1) & is_kept & self._recipe.polarization
 
-        rays = samples.rays()
-        images = (maps.contiguous(memory_format=torch.channels_last) for maps in (rgb, polarization))
-        maps = network(*images, has_polarization, rays, _table_hint(samples.table_plane[:, :3], rng))
+        has_sensor = samples.sensor_m.flatten(1).any(1)[:, None, None, None] & rng.chance(_SENSOR_SHARE)
+        plane, tilt_rad = _plane_hint(samples, has_sensor.flatten(1), rng)
+        sensor_m = with_more_faults(samples.sensor_m, rng) * has_sensor
+        inputs = network_input(rgb, polarization, has_polarization, samples.rays(), plane, sensor_m)
+        maps = network(inputs.converted(lambda maps: maps.contiguous(memory_format=torch.channels_last)))
 
         # Left alone, the gate of a one-pass model closes for good.
         gate = maps.gate.mean((1, 2, 3))
         gate_error = gate.where(is_corrupt.flatten(), (_LEAST_GATE - gate).relu()) * has_polarization
-        return _depth_losses(maps, samples, rays) | _surface_losses(maps, samples) | {"gate": 0.5 * gate_error.mean()}
+        is_checked = plane.any(1) & ~has_sensor.flatten()
+        plane_error = binary_cross_entropy_with_logits(
+            maps.wrong_plane_logit, (tilt_rad > 0).float(), is_checked.float()
+        )
+        return (
+            depth_losses(maps, samples, inputs.rays, has_sensor)
+            | surface_losses(maps, samples)
+            | object_losses(maps, samples, inputs.rays)
+            | {"gate": 0.5 * gate_error.mean(), "plane": 0.25 * plane_error}
+        )
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         decoder = [weight for name, weight in self.network.named_parameters() if not name.startswith("backbone.")]
@@ -67,57 +78,14 @@ class CompactTask:
         save_network(folder, self.network, self._config)
 
 
-def _table_hint(normal: Tensor, rng: BatchRng) -> Tensor:
-    """Often missing and sometimes wrong, so that the network checks it against what it sees."""
-    deviation = rng.uniform(0.15, 1).where(rng.chance(_WRONG_TABLE_SHARE), 0.004)
-    hint = functional.normalize(normal + (deviation * rng.normal(0, 1, 3)).flatten(1))
-    return hint * (normal.any(1, keepdim=True) & rng.chance(_TABLE_SHARE).flatten(1))
+def _plane_hint(samples: Samples, has_sensor: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
+    """The plane (B, 4) that the network is given, and by how much (B,) that was tilted on purpose.
 
-
-def _depth_losses(maps: Maps, samples: Samples, rays: Tensor) -> dict[str, Tensor]:
-    known = (samples.depth_m > 0).float()
-    weight = known * (1 + (_GLASS_WEIGHT - 1) * samples.glass)
-    error = (maps.log_depth - samples.depth_m.clamp(min=1e-3).log()) * known
-    plane = samples.table_plane[..., None, None]
-    height_m = (plane[:, :3] * rays).sum(1, keepdim=True) * samples.depth_m + plane[:, 3:]
-    support = known * ((height_m.abs() < _ON_TABLE_M) * (samples.glass == 0) + 1e-4)
-    # What is left once an anchor has pinned the table is the error that a gripper meets.
-    anchored = (error - fill_smoothly(error, support)).abs()
-    return {
-        "depth": 2 * _mean((error - _mean(error, known)).abs(), known).mean(),
-        "anchored": 1.6 * _mean(torch.log1p(anchored / 0.08), weight).mean(),
-        "slope": 8 * _slope_error(error, weight),
-        "uncertainty": 0.05 * _mean(_laplace_loss(anchored.detach(), maps.log_uncertainty), weight).mean(),
-    }
-
-
-def _surface_losses(maps: Maps, samples: Samples) -> dict[str, Tensor]:
-    weight = samples.normals.any(1, keepdim=True) * (samples.depth_m > 0) * (1 + (_GLASS_WEIGHT - 1) * samples.glass)
-    normal_error = ((maps.normals - samples.normals).square().sum(1, keepdim=True) + 1e-5).sqrt()
-    glass = maps.glass_logit.sigmoid()
-    overlap = (glass * samples.glass).sum()
-    return {
-        "normals": _mean(normal_error, weight).mean(),
-        "glass": 2 * functional.binary_cross_entropy_with_logits(maps.glass_logit, samples.glass),
-        "overlap": 0.4 * (1 - overlap / (glass.sum() + samples.glass.sum() - overlap + 1)),
-    }
-
-
-def _mean(values: Tensor, weight: Tensor) -> Tensor:
-    """One weighted mean for each frame of the batch."""
-    return (values * weight).sum((1, 2, 3), keepdim=True) / weight.sum((1, 2, 3), keepdim=True).clamp(min=1)
-
-
-def _laplace_loss(error: Tensor, log_scale: Tensor) -> Tensor:
-    return (error + 5e-4) * torch.exp(-log_scale) + log_scale
-
-
-def _slope_error(error: Tensor, weight: Tensor) -> Tensor:
-    """Differences of the error between neighbours, at three spacings: keeps planes flat and edges sharp."""
-    terms = []
-    for spacing in (1, 3, 9):
-        coarse, coarse_weight = error[..., ::spacing, ::spacing], weight[..., ::spacing, ::spacing]
-        for axis in (-1, -2):
-            pairs = torch.minimum(*coarse_weight.unfold(axis, 2, 1).unbind(-1))
-            terms.append(_mean(coarse.diff(dim=axis).abs(), pairs).mean())
-    return torch.stack(terms).mean()
+    Without a depth camera it is often missing and sometimes wrong, so that the network checks it against the image.
+    """
+    tilt_rad = (rng.chance(_WRONG_PLANE_SHARE) * rng.uniform(0.08, 0.45) * (1 + 2 * rng.chance(0.15))).flatten(1)
+    normal, distance_m = samples.table_plane.split([3, 1], 1)
+    sideways = functional.normalize(torch.linalg.cross(normal, rng.normal(0, 1, 3).flatten(1)))
+    normal = functional.normalize(normal * tilt_rad.cos() + sideways * (tilt_rad.sin() + 0.005))
+    given = torch.cat([normal, distance_m], 1) * rng.chance(_PLANE_SHARE).flatten(1)
+    return samples.sensor_plane.where(has_sensor, given), tilt_rad.flatten()

@@ -1,4 +1,4 @@
-"""The table's tilt from a depth camera, as a hint for the model."""
+"""Finds the table in a depth image by RANSAC, as a hint for the model."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ _MIN_SHARE = 0.25
 _MIN_POINTS = 100
 
 
-def dominant_normal(sensor_m: Tensor, camera: Camera) -> np.ndarray | None:
-    """Of the plane that fills most of the image's middle, facing the camera. None if no plane does."""
+def dominant_plane(sensor_m: Tensor, camera: Camera) -> np.ndarray | None:
+    """a, b, c, d of the plane that fills most of the image's middle, facing the camera; None if no plane does."""
     depth_m, rays = subsample(sensor_m.isfinite(), sensor_m, camera.rays(sensor_m.device))
     if len(depth_m) < _MIN_POINTS:
         return None
@@ -28,4 +28,4 @@ def dominant_normal(sensor_m: Tensor, camera: Camera) -> np.ndarray | None:
     for _ in range(2):
         inliers = np.abs(points @ plane - 1) < _TOLERANCE
         plane = least_squares(points, np.ones(len(points)), inliers, ridge=1e-9)
-    return -plane / np.linalg.norm(plane) if weights[inliers].sum() > _MIN_SHARE * weights.sum() else None
+    return np.append(-plane, 1) / np.linalg.norm(plane) if weights[inliers].sum() > _MIN_SHARE * weights.sum() else None
