@@ -1,4 +1,4 @@
-"""One exposure as it arrived, with whatever is known about its geometry."""
+"""The input types: one exposure from the camera, with its intrinsics and any other known geometry."""
 
 from __future__ import annotations
 
@@ -21,13 +21,18 @@ def check_size(height: int, width: int) -> None:
     if min(height, width) < MIN_SIDE or max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
         raise InputError(
             f"the image is {width} x {height}; sides must be {MIN_SIDE} to {MAX_SIDE} pixels "
-            f"and the whole at most {MAX_PIXELS // 10**6} megapixels"
+            f"and the total at most {MAX_PIXELS // 10**6} megapixels"
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """A pixel's light is `(value - dark) * gain`."""
+    """Dark-frame and flat-field correction. The corrected pixel is `(value - dark) * gain`.
+
+    Example:
+        black_level = Correction(dark=np.array(64, np.float32), gain=np.array(1, np.float32))
+        mosaic = Mosaic(raw_pixels, correction=black_level)
+    """
 
     dark: np.ndarray  # float32, of the mosaic's size or a single number
     gain: np.ndarray
@@ -35,13 +40,17 @@ class Correction:
 
 @dataclass(frozen=True)
 class Mosaic:
-    """The linear raw image of a polarization sensor."""
+    """The linear raw image of a polarization sensor, before demosaicing.
+
+    Example:
+        mosaic = Mosaic(raw_pixels, bayer="rggb", bits=12)  # a colour sensor, 12 bits in uint16 pixels
+    """
 
     pixels: np.ndarray  # (H, W) uint8 or uint16
     bayer: str = ""  # "rggb", "bggr", "grbg" or "gbrg" where the source declares colour
     offset: tuple[int, int] = (0, 0)  # (x, y) of the first pixel on the sensor
-    angles_deg: tuple[int, ...] = SONY_ANGLES_DEG  # the polarizers of the sensor's first cell, row by row
-    bits: int = 0  # in use, from the low end; 0 goes by the pixels
+    angles_deg: tuple[int, ...] = SONY_ANGLES_DEG  # polarizer angles of the sensor's first cell, row by row
+    bits: int = 0  # bits used, counted from the least significant; 0 detects them from the pixel values
     correction: Correction | None = None
 
     def __post_init__(self) -> None:
@@ -59,7 +68,11 @@ class Mosaic:
 
 @dataclass(frozen=True)
 class AngleImages:
-    """Four linear colour images that something else has already interpolated, as in some data sets."""
+    """Four linear colour images, one per polarizer angle, that are already demosaiced, as in some data sets.
+
+    Example:
+        picture = AngleImages(np.stack([rgb_0, rgb_45, rgb_90, rgb_135]))
+    """
 
     pixels: np.ndarray  # (4, H, W, 3) uint8 or uint16, for 0, 45, 90 and 135 degrees
     bits: int = 0
@@ -81,7 +94,11 @@ def _check_raw(pixels: np.ndarray, size: tuple[int, int]) -> None:
 
 @dataclass(frozen=True)
 class Developed:
-    """A picture that was already processed, as data sets publish them."""
+    """An already processed RGB image with optional angle and degree of linear polarization, as in data sets.
+
+    Example:
+        picture = Developed(rgb8.astype(np.float32) / 255, aolp_rad, dolp)
+    """
 
     rgb: np.ndarray  # (H, W, 3) float32, display-ready, 0 to 1
     aolp_rad: np.ndarray | None = None  # (h, w) float32
@@ -102,11 +119,16 @@ Picture = Mosaic | AngleImages | Developed
 
 @dataclass(frozen=True)
 class DepthReading:
-    """A depth camera's image. Without `camera`, it is already in the polarization camera's view."""
+    """A depth camera's image. Without `camera`, it must already be registered to the polarization camera.
+
+    Example:
+        registered = DepthReading(depth_m)
+        unregistered = DepthReading(depth_m, camera=depth_intrinsics, pose=extrinsics)
+    """
 
     depth_m: np.ndarray  # (h, w) float32; 0 or NaN where there is no reading
     camera: Camera | None = None
-    pose: np.ndarray | None = None  # (4, 4), takes its points into the polarization camera's optical frame
+    pose: np.ndarray | None = None  # (4, 4) extrinsics, from the depth camera's to the polarization camera's frame
 
     def __post_init__(self) -> None:
         if self.camera:

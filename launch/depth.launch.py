@@ -11,7 +11,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from cdpr_ros.core.settings import NodeSettings
-from cdpr_ros.io.messages.topics import info_beside
+from cdpr_ros.io.messages.topics import camera_info_topic_for
 
 SHARE = get_package_share_path("cdpr_ros")
 PRESETS = {path.stem: path for path in sorted((SHARE / "config" / "cameras").glob("*.yaml"))}
@@ -63,9 +63,9 @@ def nodes(context: LaunchContext) -> list[Node]:
     overrides |= {"use_sim_time": True} if needs_clock else {}
     remappings = [
         ("image_raw", image_topic),
-        ("camera_info", given["camera_info_topic"] or info_beside(image_topic)),
+        ("camera_info", given["camera_info_topic"] or camera_info_topic_for(image_topic)),
         ("anchor/depth", given["depth_topic"]),
-        ("anchor/camera_info", given["depth_info_topic"] or info_beside(given["depth_topic"])),
+        ("anchor/camera_info", given["depth_info_topic"] or camera_info_topic_for(given["depth_topic"])),
     ]
     started = [
         Node(

@@ -1,4 +1,4 @@
-"""Write the settings page and the default config from `cdpr_ros/settings.py`."""
+"""Write the settings page and the default config from `cdpr_ros/core/settings.py`."""
 
 import json
 import textwrap
@@ -12,9 +12,10 @@ PAGE_HEAD = """\
 <!-- Written by tools/write_reference.py. -->
 # Settings
 
-A setting is a ROS parameter and a launch argument (`anchor:=plane`), and a flag of the commands that its table
-names (`--output-size full`). Live settings can be changed with `ros2 param set` while the node runs; the others
-only while it is unconfigured. `cdpr check`, `dereflect` and `fetch` take a few more, which their `--help` lists.
+Each setting is a ROS parameter and a launch argument (`anchor:=plane`). It is also a flag (`--output-size full`)
+of the commands in the heading of its table. Live settings can be changed with `ros2 param set` while the node
+runs. The others can be changed only while the node is unconfigured. `cdpr check`, `dereflect` and `fetch` accept
+a few more settings; see their `--help`.
 """
 GROUPS = {
     "Raw format: the node, `cdpr infer`, `bag`, `check`, `calibrate`, `dereflect`, and `read_frame`": RawFormat,

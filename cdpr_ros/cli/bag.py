@@ -50,16 +50,16 @@ def run(arguments: Namespace) -> int:
             with closing(Replay(source, settings)) as replay:
                 print(f"{source}: {' '.join([*replay.topics.images, replay.topics.depth])}; model: {estimator()}")
                 with _stop_signals() as stop:
-                    tally = process_bag(replay, out, estimator(), settings, stop)
+                    summary = process_bag(replay, out, estimator(), settings, stop)
         except InputError as error:
             print(f"cdpr: {error}", file=sys.stderr)
             failed = True
             continue
-        counts = f"{tally.processed} frames processed, {tally.clouds} with a cloud, {tally.rejected} rejected"
-        print(f"{out}: {counts}{'; interrupted' * stop.is_set()}", *tally.remarks(), sep="\n  ")
+        counts = f"{summary.processed} frames processed, {summary.clouds} with a cloud, {summary.rejected} rejected"
+        print(f"{out}: {counts}{'; interrupted' * stop.is_set()}", *summary.remarks(), sep="\n  ")
         if stop.is_set():
             raise KeyboardInterrupt
-        failed |= tally.rejected > 0
+        failed |= summary.rejected > 0
     return int(failed)
 
 

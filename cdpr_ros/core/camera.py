@@ -16,6 +16,13 @@ from cdpr_ros.core.errors import InputError
 
 @dataclass(frozen=True)
 class Camera:
+    """Camera intrinsics in pixels, with optional lens distortion.
+
+    Example:
+        camera = Camera(width=2448, height=2048, fx=2320.0, fy=2320.0, cx=1223.5, cy=1023.5)
+        half_size = camera.resized(height=1024, width=1224)
+    """
+
     width: int
     height: int
     fx: float
@@ -31,7 +38,7 @@ class Camera:
 
     @classmethod
     def typical(cls, size: tuple[int, int]) -> Camera:
-        """Viewing rays for a model when there is no calibration. Never used for a cloud."""
+        """Default intrinsics that give a model viewing rays when there is no calibration. Never used for a cloud."""
         return cls.centred(size[1], size[0], focal_px=max(size))
 
     @property
@@ -62,15 +69,15 @@ class Camera:
     def cropped(self, left: int, top: int, width: int, height: int) -> Camera:
         return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
 
-    def flipped(self, across: bool, down: bool) -> Camera:
-        cx, cy = self.width - 1 - self.cx if across else self.cx, self.height - 1 - self.cy if down else self.cy
+    def flipped(self, horizontal: bool, vertical: bool) -> Camera:
+        cx, cy = self.width - 1 - self.cx if horizontal else self.cx, self.height - 1 - self.cy if vertical else self.cy
         # OpenCV's tangential, thin-prism and tilt terms each belong to one axis.
-        x, y = -1 if across else 1, -1 if down else 1
+        x, y = -1 if horizontal else 1, -1 if vertical else 1
         signs = (1, 1, 1, 1) if self.fisheye else (1, 1, y, x, 1, 1, 1, 1, x, x, y, y, y, x)
         return replace(self, cx=cx, cy=cy, distortion=tuple(map(operator.mul, self.distortion, signs)))
 
     def rays(self, device: torch.device | None = None) -> Tensor:
-        """(3, H, W) directions with z = 1, so that depth times rays is the point. Shared: do not write to it."""
+        """(3, H, W) directions with z = 1, so that depth times rays is the point. Cached: do not modify it."""
         return _rays(self, device)
 
     def undistort(self, pixels: np.ndarray) -> np.ndarray:

@@ -14,17 +14,17 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_KEPT_SHAPES = 4
-_lock = RLock()  # a recording has one set of buffers
+_MAX_CACHED_GRAPHS = 4
+_lock = RLock()  # a captured graph has only one set of input and output buffers
 
 
 def cuda_graphed(function: Function) -> Function:
     """From its second call with the same shapes, launch all of `function`'s kernels as one CUDA graph.
 
-    It takes and returns tensors and hashable values, also in tuples. It must not bring a value to the CPU,
-    nor use a tensor that may be freed, unless that is an argument.
+    `function` must take and return only tensors and hashable values, or tuples of them. It must not copy a value
+    to the CPU. Any tensor that it uses and that may be freed later must be passed as an argument.
     """
-    recording_for: Callable[[Hashable], _Recording] = lru_cache(_KEPT_SHAPES)(lambda _: _Recording(function))
+    graph_for: Callable[[Hashable], _CapturedGraph] = lru_cache(_MAX_CACHED_GRAPHS)(lambda _: _CapturedGraph(function))
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
@@ -34,12 +34,12 @@ def cuda_graphed(function: Function) -> Function:
             return function(*arguments)
         key = tuple((leaf.shape, leaf.dtype, leaf.device) if isinstance(leaf, Tensor) else leaf for leaf in leaves)
         with _lock, torch.inference_mode(), torch.cuda.device(tensors[0].device):
-            return recording_for(key).run(arguments, tensors)
+            return graph_for(key).run(arguments, tensors)
 
     return cast(Function, call)
 
 
-class _Recording:
+class _CapturedGraph:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function, self._calls = function, 0
         self._graph: torch.cuda.CUDAGraph | None = None
@@ -48,7 +48,7 @@ class _Recording:
         self._calls += 1
         if self._calls == 2:
             try:
-                self._record(tree_map_only(Tensor, torch.clone, arguments))
+                self._capture(tree_map_only(Tensor, torch.clone, arguments))
             except RuntimeError as error:
                 warnings.warn(f"{self._function.__name__} runs slower, without a CUDA graph: {error}", stacklevel=1)
         if not self._graph:
@@ -58,11 +58,11 @@ class _Recording:
         self._graph.replay()
         return tree_map_only(Tensor, torch.clone, self._outputs)
 
-    def _record(self, arguments: tuple[Any, ...]) -> None:
+    def _capture(self, arguments: tuple[Any, ...]) -> None:
         graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
-            self._function(*arguments)  # cuBLAS and cuDNN set themselves up for each thread, but not while recording
+            self._function(*arguments)  # warm-up: cuBLAS and cuDNN initialize per thread, and cannot during capture
             with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 self._outputs = self._function(*arguments)
         self._inputs = [leaf for leaf in tree_flatten(arguments)[0] if isinstance(leaf, Tensor)]

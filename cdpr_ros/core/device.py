@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def to_numpy(values: Tensor) -> np.ndarray:
-    """Through page-locked memory, which is several times faster to fill."""
+    """Copies through pinned (page-locked) memory, which is several times faster."""
     array = values.contiguous().to("cpu", non_blocking=True).numpy()
     if values.is_cuda:
         torch.cuda.current_stream(values.device).synchronize()
@@ -16,5 +16,8 @@ def to_numpy(values: Tensor) -> np.ndarray:
 
 
 def empty(*shape: int, device: torch.device) -> Tensor:
-    """Float32. On a CPU from NumPy, whose huge pages make the first write to a large image twice as fast."""
+    """An uninitialized float32 tensor.
+
+    On a CPU, NumPy allocates it: its huge pages make the first write to a large image twice as fast.
+    """
     return torch.from_numpy(np.empty(shape, np.float32)) if device.type == "cpu" else torch.empty(shape, device=device)

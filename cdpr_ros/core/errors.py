@@ -4,7 +4,14 @@ import re
 
 
 class CdprError(Exception):
-    """Base of every error whose message names the cause and the fix."""
+    """Base of every error whose message names the cause and the fix.
+
+    Example:
+        try:
+            estimate = estimator.estimate(read_frame("raw.png"))
+        except CdprError as error:
+            print(error)
+    """
 
 
 class InputError(CdprError):
@@ -29,5 +36,5 @@ def describe(error: Exception) -> str:
 
 
 def without_numbers(message: str) -> str:
-    """The same for messages that differ only in their numbers."""
+    """Remove the numbers, so that messages that differ only in their numbers compare equal."""
     return re.sub(r"\b\d[\d.]*", "", message)

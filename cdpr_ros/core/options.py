@@ -18,7 +18,7 @@ from cdpr_ros.core.errors import SettingError
 Value = TypeVar("Value")
 Group = TypeVar("Group", bound="Options")
 
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Option:
 
     @property
     def allowed(self) -> str:
-        """The rule in words; empty where any value of the type will do."""
+        """The rule in words; empty if any value of the type is allowed."""
         if self.limits:
             return f"{self.limits[0]} to {self.limits[1]}"
         return f"{self.length} numbers" if self.length else ", ".join(self.choices)
@@ -43,7 +43,7 @@ class Option:
         return self.help + allowed + ("" if self.default in ("", ()) else f" Default: {self.default}.")
 
     def checked(self, name: str, value: Any) -> Any:
-        """`value` in the option's own type."""
+        """Validate `value` and convert it to the option's type."""
         if isinstance(self.default, tuple):
             return parse_numbers(name, value, self.length)
         kind = type(self.default)
@@ -53,7 +53,7 @@ class Option:
         if kind is str and (isinstance(value, PathLike) or type(value) is int):
             value = str(value)
         if type(value) is not kind:
-            raise SettingError(f"{name} must be {_KINDS[kind]}, not {value!r}")
+            raise SettingError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}")
         if self.choices and value not in self.choices:
             raise SettingError(f"{name} must be one of {', '.join(self.choices)}, not {value!r}")
         if self.limits and not self.limits[0] <= value <= self.limits[1]:
@@ -67,14 +67,14 @@ def option(default: Value, help: str, **rules: Any) -> Value:
 
 def parse_numbers(name: str, value: Any, length: int) -> tuple[float, ...]:
     """`length` finite numbers or none, from a sequence or from text such as '0 0 -1 0.5' or '[0, 0, -1, 0.5]'."""
-    refusal = SettingError(f"{name} must be {length} numbers, not {value!r}")
+    format_error = SettingError(f"{name} must be {length} numbers, not {value!r}")
     items = value.strip().strip("[]()").replace(",", " ").split() if isinstance(value, str) else value
     try:
         numbers = tuple(float(item) for item in items)
     except (TypeError, ValueError):
-        raise refusal from None
+        raise format_error from None
     if len(numbers) not in (0, length) or not all(map(math.isfinite, numbers)):
-        raise refusal
+        raise format_error
     return numbers
 
 

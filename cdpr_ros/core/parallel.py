@@ -37,5 +37,5 @@ def in_workers(
 def _as_tensors(prepare: Callable[[Job], Any], batch: list[Job]) -> Any:
     try:
         return default_convert(prepare(batch[0]))
-    except CdprError as error:  # raised in a worker, it would arrive with a traceback in its text
+    except CdprError as error:  # if a worker raised it, DataLoader would add a traceback to its message
         return error

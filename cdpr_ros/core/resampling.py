@@ -18,7 +18,7 @@ def resize(maps: Tensor, size: Size) -> Tensor:
 
 
 def resize_nearest(maps: Tensor, size: Size) -> Tensor:
-    """For depth and labels, where a blend of two neighbours lies on neither surface."""
+    """For depth and labels, where interpolating across an edge gives a value that belongs to neither surface."""
     batch = maps.reshape(1, -1, *maps.shape[-2:])
     return functional.interpolate(batch, size, mode="nearest-exact").reshape(*maps.shape[:-2], *size)
 

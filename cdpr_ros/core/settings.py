@@ -1,4 +1,4 @@
-"""Every setting, once. ROS parameters, launch arguments, flags and the reference page come from here."""
+"""Defines all settings. ROS parameters, launch arguments, flags and the reference page are generated from them."""
 
 from __future__ import annotations
 
@@ -19,39 +19,45 @@ _MARKER_FAMILIES = (
 
 @dataclass(frozen=True)
 class RawFormat(Options):
-    """How the camera's pixels arrive. These settings apply as a file or message is read."""
+    """The camera's raw pixel format. These settings are applied when a file or message is read."""
 
     raw_form: str = option(
         "auto",
-        "auto takes one channel for a mosaic and four for the angles. tiles has one angle in each quarter of the "
-        "image, and topics one in each of image_raw/angle_0, _45, _90 and _135.",
+        "Layout of the four polarizer angles. auto reads one channel as a mosaic, and four channels as one angle each. "
+        "tiles expects one angle in each quarter of the image. topics expects one angle on each of "
+        "image_raw/angle_0, _45, _90 and _135.",
         choices=("auto", "tiles", "topics"),
     )
-    encoding: str = option("", "ROS or GenICam pixel format, for a driver that names none or a wrong one.", live=True)
+    encoding: str = option("", "ROS or GenICam pixel format, if the driver reports none or a wrong one.", live=True)
     angles: tuple[float, ...] = option(
         (),
-        "The polarizers in degrees, row by row. Empty is 90 45 135 0 for a mosaic, 0 45 90 135 for channels and tiles.",
+        "Polarizer angles in degrees, row by row. Empty means 90 45 135 0 for a mosaic, and 0 45 90 135 for "
+        "channels and tiles.",
         length=4,
         live=True,
     )
     bayer_order: str = option(
         "auto",
-        "Colours of a colour mosaic's first four cells. auto goes by the encoding, or else is rggb.",
+        "Bayer pattern of a colour mosaic's first four cells. auto reads it from the encoding, and falls back to rggb.",
         choices=("auto", "rggb", "bggr", "grbg", "gbrg"),
         live=True,
     )
     bit_depth: int = option(
         0,
-        "Bits in use, from the low end of 16-bit pixels. 0 goes by the encoding, or else tells 12 from 16.",
+        "Number of bits used in 16-bit pixels, counted from the least significant bit. 0 reads it from the encoding, "
+        "or else detects 12 or 16 bits from the pixel values.",
         limits=(0, 16),
         live=True,
     )
     roi_offset: tuple[float, ...] = option(
-        (), "x and y of the first pixel on the sensor. Empty goes by CameraInfo.", length=2, live=True
+        (),
+        "Region of interest: x and y of the first pixel on the sensor. Empty reads them from CameraInfo.",
+        length=2,
+        live=True,
     )
     mirror: str = option(
         "none",
-        "The camera's ReverseX and ReverseY. The image and its calibration are flipped back.",
+        "Mirroring set in the camera (ReverseX and ReverseY). The image and its intrinsics are flipped back.",
         choices=("none", "horizontal", "vertical", "both"),
         live=True,
     )
@@ -67,17 +73,22 @@ class RawFormat(Options):
         if any(offset < 0 or offset % 1 for offset in self.roi_offset):
             raise SettingError("roi_offset must be two whole numbers from 0 up")
         if self.black_level and self.sensor_calibration:
-            raise SettingError("sensor_calibration holds the black level already; leave black_level at 0")
+            raise SettingError("sensor_calibration already includes the black level; leave black_level at 0")
 
 
 @dataclass(frozen=True)
 class Settings(Options):
-    """The settings of an `Estimator`."""
+    """The settings of an `Estimator`, which takes them as keyword arguments. Invalid values raise `SettingError`.
+
+    Example:
+        settings = Settings(anchor="plane", table_plane=(0, 0, -1, 0.5))
+        estimator = Estimator(**settings.values_of(Settings))
+    """
 
     # Polarization
     sensor: str = option(
         "auto",
-        "Mono (imx250mzr) or colour (imx250myr) mosaic. auto goes by the encoding and by the pixels.",
+        "Mono (imx250mzr) or colour (imx250myr) mosaic. auto detects it from the encoding and the pixel values.",
         choices=("auto", "imx250mzr", "imx250myr"),
         live=True,
     )
@@ -86,44 +97,50 @@ class Settings(Options):
     )
     dereflect: str = option(
         "none",
-        "picture removes the reflection of a pane and gives the result as transmission. depth also shows that to "
-        "the model, which then lacks reflections as a cue to glass.",
+        "Reflection removal. picture removes the reflection of a glass pane and outputs the result as transmission. "
+        "depth also uses that result as the model's input, so the model cannot use reflections to detect glass.",
         choices=("none", "picture", "depth"),
     )
-    dereflect_model: str = option("bundled", "Or a folder that `cdpr train dereflect` wrote.")
+    dereflect_model: str = option(
+        "bundled", "Weights for reflection removal: bundled, or a folder written by `cdpr train dereflect`."
+    )
 
     # Model
     model: str = option(
         "auto",
-        "compact, cdpr, cdpr-standard, a folder, or a hub name as owner/repository[/subfolder]. "
+        "compact, cdpr, cdpr-standard, a folder, or a Hugging Face Hub name as owner/repository[/subfolder]. "
         "auto is cdpr on a discrete CUDA GPU with 6 GB free, otherwise compact.",
     )
     normals_model: str = option("", "Folder or hub name of a diffusion checkpoint that supplies the normals.")
-    device: str = option("auto", "cpu, cuda or cuda:N. auto is CUDA where there is one.")
+    device: str = option("auto", "cpu, cuda or cuda:N. auto uses CUDA if it is available.")
     precision: str = option(
         "auto",
-        "Number type of the networks. auto is float16 on CUDA, bfloat16 on a CPU that has it natively, else float32.",
+        "Floating-point type of the networks. auto is float16 on CUDA, bfloat16 on a CPU with native support for it, "
+        "and float32 otherwise.",
         choices=("auto", "float32", "float16", "bfloat16"),
     )
     resolution: int = option(
         -1,
-        "The model's longer side in pixels. 0 is the input's own, -1 the size that suits the model.",
+        "Longer side of the model's input in pixels. 0 keeps the image's size, and -1 uses the model's preferred size.",
         limits=(-1, 2048),
     )
-    steps: int = option(0, "Denoising steps of a diffusion model. 0 is the checkpoint's own: 4 or 50.", limits=(0, 999))
+    steps: int = option(
+        0, "Denoising steps of a diffusion model. 0 uses the checkpoint's default: 4 or 50.", limits=(0, 999)
+    )
     preset: str = option(
         "paper",
-        "fast runs a diffusion model in one step, with tiny_autoencoder. Its accuracy is unmeasured.",
+        "fast runs a diffusion model in one step, with tiny_autoencoder. Its accuracy has not been measured.",
         choices=("paper", "fast"),
     )
     tiny_autoencoder: str = option("madebyollin/taesd", "Folder or hub name of the fast preset's autoencoder.")
     compile: bool = option(
         False, "Compile the networks. Needs a C++ compiler, and takes minutes the first time for each image size."
     )
-    ensemble: int = option(1, "Diffusion samples a frame, merged by their median.", limits=(1, 32))
+    ensemble: int = option(1, "Number of diffusion samples per frame. Their median is the result.", limits=(1, 32))
     augment: str = option(
         "auto",
-        "Also run the model on a mirrored frame, a recoloured one or both, and average. Each doubles its time. "
+        "Test-time augmentation: also run the model on a mirrored frame, a recoloured frame or both, and average the "
+        "results. Each augmentation doubles the inference time. "
         "auto is mirror for a compact model, and none for a diffusion model.",
         choices=("auto", "none", "mirror", "colour", "both"),
         live=True,
@@ -133,23 +150,28 @@ class Settings(Options):
     # Metres
     anchor: str = option(
         "auto",
-        "What gives depth its scale. auto takes the first that is given and fits.",
+        "Source of the metric scale. auto uses the first anchor that is available and can be fitted.",
         choices=("auto", "depth", "plane", "marker", "distance", "none"),
         live=True,
     )
     table_plane: tuple[float, ...] = option(
         (),
-        "The table as a, b, c, d with ax + by + cz + d = 0, in the optical frame and in metres.",
+        "The table plane as a, b, c, d with ax + by + cz + d = 0, in the optical frame and in metres.",
         length=4,
         live=True,
     )
     marker_size_m: float = option(
-        0.0, "Side of the black square of a marker that lies on the table. 0 is no marker.", limits=(0, 2), live=True
+        0.0, "Side of the black square of a marker that lies on the table. 0 means no marker.", limits=(0, 2), live=True
     )
-    marker_family: str = option("apriltag_36h11", "The marker's kind.", choices=_MARKER_FAMILIES, live=True)
-    marker_id: int = option(-1, "The marker's number. -1 takes the largest in view.", limits=(-1, 10_000), live=True)
+    marker_family: str = option(
+        "apriltag_36h11", "The marker's AprilTag family or ArUco dictionary.", choices=_MARKER_FAMILIES, live=True
+    )
+    marker_id: int = option(-1, "The marker's id. -1 uses the largest marker in view.", limits=(-1, 10_000), live=True)
     table_distance_m: float = option(
-        0.0, "From the lens to the table along the optical axis. 0 is not measured.", limits=(0, 5), live=True
+        0.0,
+        "Distance from the lens to the table along the optical axis. 0 means not measured.",
+        limits=(0, 5),
+        live=True,
     )
 
     # Outputs
@@ -159,9 +181,13 @@ class Settings(Options):
         "auto divides the input by the smallest whole number that gives 640 or less.",
         live=True,
     )
-    guided_edges: bool = option(False, "Move the model's depth edges onto the picture's when enlarging.", live=True)
-    min_confidence: float = option(0.1, "Less confident pixels are NaN in the cloud.", limits=(0, 1), live=True)
-    max_range_m: float = option(5.0, "Farther pixels are NaN in the cloud.", limits=(0.05, 100), live=True)
+    guided_edges: bool = option(
+        False, "Guided upsampling: align the model's depth edges with the edges in the image.", live=True
+    )
+    min_confidence: float = option(
+        0.1, "Pixels with a lower confidence are NaN in the cloud.", limits=(0, 1), live=True
+    )
+    max_range_m: float = option(5.0, "Pixels beyond this range are NaN in the cloud.", limits=(0.05, 100), live=True)
     cloud_stride: int = option(1, "The cloud keeps every Nth row and column.", limits=(1, 16), live=True)
 
     def __post_init__(self) -> None:
@@ -176,38 +202,49 @@ class Settings(Options):
 
 @dataclass(frozen=True)
 class FileSettings(Settings, RawFormat):
-    """All that it takes to estimate from a file."""
+    """All settings for estimating depth from a file."""
 
 
 @dataclass(frozen=True)
 class StreamSettings(FileSettings):
-    """What messages need besides, in the node and in a bag."""
+    """Adds the settings for ROS messages, which the node and `cdpr bag` share."""
 
-    frame_id: str = option("", "The camera's optical frame, instead of the one that the images name.", live=True)
+    frame_id: str = option("", "The camera's optical frame. Overrides the frame id of the images.", live=True)
     stamp: str = option(
         "message",
-        "arrival replaces each image's stamp by when it was received or recorded, for a camera with its own clock.",
+        "arrival replaces each image's stamp with the time at which it was received or recorded. Use it for a camera "
+        "with its own clock.",
         choices=("message", "arrival"),
         live=True,
     )
-    camera_info_file: str = option("", "ROS calibration file to use instead of the camera_info topic.")
+    camera_info_file: str = option(
+        "", "ROS calibration file with the intrinsics, to use instead of the camera_info topic."
+    )
     depth_pose: tuple[float, ...] = option(
         (),
-        "The depth camera's optical frame in the polarization camera's, as x, y, z, qx, qy, qz, qw. "
-        "Empty looks it up in TF.",
+        "Extrinsics of the depth camera: the pose of its optical frame in the polarization camera's optical frame, "
+        "as x, y, z, qx, qy, qz, qw. Empty looks it up in TF.",
         length=7,
     )
     max_anchor_offset_s: float = option(
-        0.1, "A depth image whose stamp is further than this from the frame's is not used.", limits=(0, 3600), live=True
+        0.1,
+        "Largest allowed difference between the stamps of a frame and its depth image.",
+        limits=(0, 3600),
+        live=True,
     )
     table_frame: str = option("", "A TF frame whose xy plane is the table, for a camera that moves.", live=True)
-    steady: bool = option(True, "Average depth over frames while nothing in the picture moves.", live=True)
+    steady: bool = option(
+        True, "Temporal filter: average depth over frames while nothing in the image moves.", live=True
+    )
     depth_encoding: str = option(
-        "32FC1", "~/depth in metres, or in millimetres with 0 for unknown.", choices=("32FC1", "16UC1"), live=True
+        "32FC1",
+        "Encoding of ~/depth: 32FC1 in metres, or 16UC1 in millimetres with 0 for unknown.",
+        choices=("32FC1", "16UC1"),
+        live=True,
     )
     cloud_fields: str = option(
         "all",
-        "The fields of ~/points. GPD uses normals only from xyz_normals.",
+        "The fields of ~/points. GPD uses the normals only if this is xyz_normals.",
         choices=("all", "xyz_normals"),
         live=True,
     )
@@ -228,10 +265,14 @@ class NodeSettings(StreamSettings):
 
 @dataclass(frozen=True)
 class BagSettings(StreamSettings):
-    image_topic: str = option("", "The raw images. Empty takes the bag's only candidate.")
-    depth_topic: str = option("", "A depth camera's images. Empty takes the bag's only candidate.")
-    camera_info_topic: str = option("", "Empty is camera_info beside image_topic.")
-    depth_info_topic: str = option("", "Empty is camera_info beside depth_topic.")
+    image_topic: str = option("", "Topic of the raw images. Empty uses the bag's only candidate.")
+    depth_topic: str = option("", "Topic of the depth camera's images. Empty uses the bag's only candidate.")
+    camera_info_topic: str = option(
+        "", "Topic of the intrinsics. Empty uses camera_info in the namespace of image_topic."
+    )
+    depth_info_topic: str = option(
+        "", "Topic of the depth camera's intrinsics. Empty uses camera_info in the namespace of depth_topic."
+    )
     outputs: str = option("depth points confidence transparency camera_info", "The topics to write under /cdpr.")
 
     @property

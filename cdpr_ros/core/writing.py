@@ -1,4 +1,4 @@
-"""Names results, and writes files so that a reader never finds half of one."""
+"""Output names, and atomic file writes so that a reader never sees a partial file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """Where to write what takes the place of `path` once it is whole."""
+    """Yield a temporary path to write to, which replaces `path` when the block completes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     yield (unfinished := path.with_name(f".{path.name}"))
     unfinished.replace(path)
@@ -24,5 +24,5 @@ def write_json(path: Path, fields: dict[str, Any]) -> None:
 
 
 def output_name(source: Path) -> str:
-    """A file's stem, or a folder's name, also of `.`. A link keeps its own."""
+    """A file's stem or a folder's name, also for `.`. Symbolic links are not resolved."""
     return Path(os.path.abspath(source)).name if source.is_dir() else source.stem

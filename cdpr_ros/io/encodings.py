@@ -1,4 +1,4 @@
-"""Pixel formats under their ROS and GenICam names. cv_bridge is of no use here: it knows no polarized one."""
+"""Pixel formats under their ROS and GenICam names. cv_bridge is not used, because it has no polarized formats."""
 
 from __future__ import annotations
 
@@ -17,28 +17,28 @@ _GENICAM = re.compile(
     r"(?:Mono|Polarized|PolarizeMono|Bayer(?P<order>RG|BG|GR|GB)(?:Polarized)?)"
     r"(?P<depth>8|10|12|16|10p|12p|12Packed)"
 )
-_GROUPS = {"10p": (4, 5), "12p": (2, 3), "12Packed": (2, 3)}  # so many pixels in so many bytes
+_PACKINGS = {"10p": (4, 5), "12p": (2, 3), "12Packed": (2, 3)}  # (pixels, bytes) per packed group
 
 
 @dataclass(frozen=True)
 class Encoding:
-    stored: str  # NumPy's name of one value, or a key of _GROUPS
+    stored: str  # a NumPy dtype string, or a key of _PACKINGS
     channels: int = 1
-    bayer: str = ""  # some drivers call a colour mosaic mono, so an empty order settles nothing
-    bits: int = 0  # where the name tells how many are in use
+    bayer: str = ""  # empty does not prove a mono sensor: some drivers label a colour mosaic as mono
+    bits: int = 0  # bits used, if the format's name gives them
     is_bgr: bool = False
 
     def row_bytes(self, width: int) -> int:
-        if self.stored not in _GROUPS:
+        if self.stored not in _PACKINGS:
             return width * self.channels * np.dtype(self.stored).itemsize
-        values, size = _GROUPS[self.stored]
+        values, size = _PACKINGS[self.stored]
         if width * self.channels % values:
             raise InputError(f"a row of {self.stored} pixels needs a width that is a multiple of {values}, not {width}")
         return width * self.channels // values * size
 
     @property
     def is_packed(self) -> bool:
-        return self.stored in _GROUPS
+        return self.stored in _PACKINGS
 
 
 _ROS = {
@@ -64,13 +64,13 @@ def raw_encoding(name: str) -> Encoding:
             "bayer_rggb16, or name the format that it sends in the encoding setting"
         )
     depth = match["depth"]
-    stored = depth if depth in _GROUPS else "u1" if depth == "8" else "u2"
+    stored = depth if depth in _PACKINGS else "u1" if depth == "8" else "u2"
     bits = int(depth[:2]) if depth[:2] in ("10", "12") else 0
     return Encoding(stored, 4 if match["angles"] else 1, _GENICAM_ORDERS.get(match["order"], ""), bits)
 
 
-def pixels_of(image: Any, encoding: Encoding) -> np.ndarray:
-    """(H, W) or (H, W, channels) of an Image message."""
+def pixels_from_image(image: Any, encoding: Encoding) -> np.ndarray:
+    """The pixels of an Image message, as (H, W) or (H, W, channels)."""
     check_size(image.height, image.width)
     row_bytes = encoding.row_bytes(image.width)
     if image.step < row_bytes:
@@ -83,7 +83,7 @@ def pixels_of(image: Any, encoding: Encoding) -> np.ndarray:
 
 def from_bytes(rows: np.ndarray, encoding: Encoding, is_bigendian: bool = False) -> np.ndarray:
     if encoding.is_packed:
-        values = _unpacked(rows, encoding.stored)
+        values = _unpack(rows, encoding.stored)
     else:
         values = rows.view((">" if is_bigendian else "<") + encoding.stored).astype(encoding.stored, copy=False)
     if encoding.channels == 1:
@@ -93,14 +93,14 @@ def from_bytes(rows: np.ndarray, encoding: Encoding, is_bigendian: bool = False)
     return values.reshape(len(rows), -1, encoding.channels)[..., :: -1 if encoding.is_bgr else 1]
 
 
-def _unpacked(rows: np.ndarray, packing: str) -> np.ndarray:
-    count, size = _GROUPS[packing]
+def _unpack(rows: np.ndarray, packing: str) -> np.ndarray:
+    count, size = _PACKINGS[packing]
     if rows.shape[1] % size:
         raise InputError(f"a row of {packing} pixels has a multiple of {size} bytes, not {rows.shape[1]}")
     part = [rows[:, place::size].astype(np.uint16) for place in range(size)]
     if packing == "12Packed":
         values = [part[0] << 4 | part[1] & 15, part[2] << 4 | part[1] >> 4]
-    else:  # one stream of bits, the lowest first
+    else:  # a continuous bit stream, least significant bit first
         bits = 8 * size // count
         values = [(part[i] | part[i + 1] << 8) >> i * (bits - 8) & (1 << bits) - 1 for i in range(count)]
     return np.stack(values, -1).reshape(len(rows), -1)

@@ -1,4 +1,4 @@
-"""Brings each form in which cameras deliver their four angles into one, as `RawFormat` describes it."""
+"""Converts the raw layouts that `RawFormat` describes into a `Mosaic` or `AngleImages`."""
 
 from __future__ import annotations
 
@@ -22,28 +22,30 @@ _FLIPPED_AXES = {"none": (), "horizontal": (1,), "vertical": (0,), "both": (0, 1
 def raw_picture(
     images: Sequence[np.ndarray], encoding: Encoding, form: RawFormat, offset: tuple[int, int] = (0, 0)
 ) -> Mosaic | AngleImages:
-    """From one image, or from four in the order of ANGLES_DEG."""
+    """Build a picture from one image, or from four images in the order of ANGLES_DEG."""
     bayer = encoding.bayer if form.bayer_order == "auto" else form.bayer_order
     bits, axes = form.bit_depth or encoding.bits, _FLIPPED_AXES[form.mirror]
     if axes and form.bayer_order == "auto" and bayer not in ("", "rggb"):
-        raise InputError(f"'{bayer}' may name the colours before or after mirroring; set bayer_order to the sensor's")
+        raise InputError(f"'{bayer}' may be the order before or after mirroring; set bayer_order to the sensor's")
     if form.roi_offset:
         offset = int(form.roi_offset[0]), int(form.roi_offset[1])
     if len(images) == 1 and form.raw_form != "tiles" and images[0].shape[2:] != (4,):
         pixels, angles_deg = np.flip(images[0], axes), tuple(map(int, form.angles or SONY_ANGLES_DEG))
     else:
-        planes = {angle: np.flip(plane, axes) for angle, plane in _planes(images, form).items()}
+        planes = {angle: np.flip(plane, axes) for angle, plane in _split_angles(images, form).items()}
         if planes[0].ndim == 3:
             pixels = np.stack([planes[angle][..., :3] for angle in ANGLES_DEG])
             return AngleImages(pixels, bits, _correction(form, pixels))
-        # Planes of one channel are a mosaic taken apart: each still lies half a cell beside the others.
-        pixels, angles_deg = _interleaved(planes), SONY_ANGLES_DEG
+        # Single-channel planes are a split mosaic: they are still offset from each other by half a cell.
+        pixels, angles_deg = _interleave(planes), SONY_ANGLES_DEG
         offset = offset[0] // 2 * 2, offset[1] // 2 * 2
     return Mosaic(pixels, bayer, offset, angles_deg, bits, _correction(form, pixels))
 
 
-def camera_of(picture: Mosaic | AngleImages, calibrated: Camera, form: RawFormat, sent_size: tuple[int, ...]) -> Camera:
-    """`calibrated` describes the images as they were sent, or the whole mosaic that they make up."""
+def camera_for_picture(
+    picture: Mosaic | AngleImages, calibrated: Camera, form: RawFormat, sent_size: tuple[int, ...]
+) -> Camera:
+    """The intrinsics of `picture`. `calibrated` may be for the images as sent, or for the reassembled mosaic."""
     if calibrated.size == sent_size and form.raw_form != "tiles":
         calibrated = calibrated.resized(*picture.size)
     calibrated.check_fits(picture.size)
@@ -51,11 +53,11 @@ def camera_of(picture: Mosaic | AngleImages, calibrated: Camera, form: RawFormat
 
 
 def mirrored(camera: Camera, form: RawFormat) -> Camera:
-    """From the image as it is sent to the image flipped back, and the other way round."""
+    """Apply the `mirror` setting to the intrinsics. Applying it twice gives the original intrinsics."""
     return camera.flipped(1 in _FLIPPED_AXES[form.mirror], 0 in _FLIPPED_AXES[form.mirror])
 
 
-def _planes(images: Sequence[np.ndarray], form: RawFormat) -> dict[float, np.ndarray]:
+def _split_angles(images: Sequence[np.ndarray], form: RawFormat) -> dict[float, np.ndarray]:
     if len(images) == 4:
         if len({(image.shape, image.dtype) for image in images}) > 1:
             raise InputError("the four angle images differ in size or in pixel format")
@@ -70,11 +72,11 @@ def _planes(images: Sequence[np.ndarray], form: RawFormat) -> dict[float, np.nda
     return dict(zip(form.angles or ANGLES_DEG, planes, strict=True))
 
 
-def _interleaved(planes: dict[float, np.ndarray]) -> np.ndarray:
+def _interleave(planes: dict[float, np.ndarray]) -> np.ndarray:
     height, width = planes[0].shape
     pixels = np.empty((2 * height, 2 * width), planes[0].dtype)
-    for place, angle in enumerate(SONY_ANGLES_DEG):
-        pixels[place // 2 :: 2, place % 2 :: 2] = planes[angle]
+    for index, angle in enumerate(SONY_ANGLES_DEG):
+        pixels[index // 2 :: 2, index % 2 :: 2] = planes[angle]
     return pixels
 
 

@@ -1,4 +1,4 @@
-"""Message classes by name. rosidl_runtime_py does this too, but the ROS wheels lack it."""
+"""Looks up a message class by its name. rosidl_runtime_py can do this too, but the ROS wheels do not include it."""
 
 from importlib import import_module
 from typing import Any

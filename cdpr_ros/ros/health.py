@@ -1,4 +1,4 @@
-"""Tells the user how the node is doing: in the log, on `~/status` and on `/diagnostics`."""
+"""Reports the node's state in the log, on `~/status` and on `/diagnostics`."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from cdpr_ros.msg import Status
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.subscription import MatchingSubscription
 
-_SILENCE_S = 5.0
-_REPEAT_S = 30.0
-_DIAGNOSED = ("model", "anchor", "anchor_residual_m", "anchor_inlier_share", "latency_ms")
+_INPUT_TIMEOUT_S = 5.0
+_LOG_THROTTLE_S = 30.0
+_DIAGNOSTIC_FIELDS = ("model", "anchor", "anchor_residual_m", "anchor_inlier_share", "latency_ms")
 
 
 class Health:
@@ -28,8 +28,8 @@ class Health:
         self._counts = dict.fromkeys(("frames_received", "frames_processed", "frames_skipped", "frames_rejected"), 0)
         self._status = Status(model=model, reason="no frame has been processed yet")
         self._rejected_last = False
-        self._faults: list[str] = []
-        self._skipping = threading.Lock()
+        self._warnings: list[str] = []
+        self._skip_count_lock = threading.Lock()
         self._last_arrival = self._last_diagnosis = time.monotonic()
         self._processed_at_diagnosis = 0
         self._latest: dict[str, str] = {}
@@ -44,18 +44,18 @@ class Health:
         self._counts["frames_received"] += 1
 
     def skipped(self) -> None:
-        with self._skipping:  # the only count that both threads add to
+        with self._skip_count_lock:  # the only count that both threads add to
             self._counts["frames_skipped"] += 1
 
     def processed(self, header: Header, estimate: Estimate, latency_ms: float) -> None:
         self._counts["frames_processed"] += 1
-        fit, reason, self._faults = estimate.anchor, estimate.reason, estimate.warnings
-        self._say("sensor", "info", f"reading frames as {estimate.sensor or 'four colour images'}")
+        fit, reason, self._warnings = estimate.anchor, estimate.reason, estimate.warnings
+        self._log_change("sensor", "info", f"reading frames as {estimate.sensor or 'four colour images'}")
         if reason:
-            self._say("metres", "warning", "; ".join(estimate.problems))
+            self._log_change("metres", "warning", "; ".join(estimate.problems))
         elif fit:
-            text = "; ".join([f"publishing metres from the {fit.kind} anchor", *self._faults])
-            self._say("metres", "warning" if self._faults else "info", text)
+            text = "; ".join([f"publishing metres from the {fit.kind} anchor", *self._warnings])
+            self._log_change("metres", "warning" if self._warnings else "info", text)
         self._publish(
             Status(
                 header=header,
@@ -74,26 +74,26 @@ class Health:
     def rejected(self, header: Header, cause: str) -> None:
         self._counts["frames_rejected"] += 1
         reason = f"dropped a frame: {cause}"
-        self._say("rejection", "error", reason)
+        self._log_change("rejection", "error", reason)
         self._publish(
             Status(header=header, reason=reason, anchor_residual_m=math.nan, anchor_inlier_share=math.nan), True
         )
 
     def diagnose(self, images: MatchingSubscription) -> None:
         now, status = time.monotonic(), self._status
-        if now - self._last_arrival > _SILENCE_S:
+        if now - self._last_arrival > _INPUT_TIMEOUT_S:
             level, message = DiagnosticStatus.ERROR, images.explain_silence()
-            self._say("silence", "warning", message)
+            self._log_change("silence", "warning", message)
         else:
             self._latest.pop("silence", None)
-            concern = DiagnosticStatus.ERROR if self._rejected_last else DiagnosticStatus.WARN
-            trouble = status.reason or "; ".join(self._faults)
-            level, message = (concern, trouble) if trouble else (DiagnosticStatus.OK, "publishing")
+            problem_level = DiagnosticStatus.ERROR if self._rejected_last else DiagnosticStatus.WARN
+            problem = status.reason or "; ".join(self._warnings)
+            level, message = (problem_level, problem) if problem else (DiagnosticStatus.OK, "publishing")
         processed = self._counts["frames_processed"]
         rate_hz = (processed - self._processed_at_diagnosis) / (now - self._last_diagnosis)
         self._last_diagnosis, self._processed_at_diagnosis = now, processed
 
-        values = {"rate_hz": rate_hz} | {name: getattr(status, name) for name in _DIAGNOSED} | self._counts
+        values = {"rate_hz": rate_hz} | {name: getattr(status, name) for name in _DIAGNOSTIC_FIELDS} | self._counts
         report = DiagnosticStatus(
             level=level,
             name=f"{self._node.get_fully_qualified_name()}: depth",
@@ -111,12 +111,12 @@ class Health:
         self._status, self._rejected_last = status, rejected
         self._status_publisher.publish(status)
 
-    def _say(self, subject: str, severity: str, text: str) -> None:
-        """Log a subject's state when it changes, and not at camera rate when it flips back and forth."""
-        gist, now = without_numbers(text), time.monotonic()
-        if gist != self._latest.get(subject) and now - self._logged_at.get(gist, -math.inf) > _REPEAT_S:
-            self._latest[subject], self._logged_at[gist] = gist, now
-            if severity == "info":  # rclpy ties a severity to the line that logs it
+    def _log_change(self, subject: str, severity: str, text: str) -> None:
+        """Log a subject's state when it changes. Repeats are throttled, because a state can toggle on every frame."""
+        pattern, now = without_numbers(text), time.monotonic()
+        if pattern != self._latest.get(subject) and now - self._logged_at.get(pattern, -math.inf) > _LOG_THROTTLE_S:
+            self._latest[subject], self._logged_at[pattern] = pattern, now
+            if severity == "info":  # rclpy allows only one severity for each logging call site
                 self._log.info(text)
             elif severity == "warning":
                 self._log.warning(text)

@@ -27,29 +27,29 @@ class Inputs:
     def __init__(self, node: Node, on_image: Callable[[Any], None], settings: Callable[[], NodeSettings]) -> None:
         self._node, self._settings = node, settings
         image_topic, *other_topics = map(node.resolve_topic_name, _TOPICS)
-        is_split = settings().raw_form == "topics"
-        topics = Topics(angle_topics(image_topic) if is_split else [image_topic], *other_topics)
+        has_angle_topics = settings().raw_form == "topics"
+        topics = Topics(angle_topics(image_topic) if has_angle_topics else [image_topic], *other_topics)
         self._assembler = assembler = Assembler(settings(), topics, is_live=True)
         self._transforms = TransformListener(node, assembler.transforms)
-        self._has_had_depth = False
-        callbacks = {topics.images[0] if is_split else "image_raw": on_image}
-        callbacks |= {topic: partial(assembler.keep_angle, topic) for topic in topics.images[1:]}
+        self._received_depth = False
+        callbacks = {topics.images[0] if has_angle_topics else "image_raw": on_image}
+        callbacks |= {topic: partial(assembler.add_angle_image, topic) for topic in topics.images[1:]}
         self._images = [
             MatchingSubscription(node, [IMAGE, COMPRESSED_IMAGE], topic, receive)
             for topic, receive in callbacks.items()
         ]
-        self._depth = MatchingSubscription(node, [IMAGE, DISPARITY], "anchor/depth", self._keep_depth)
+        self._depth = MatchingSubscription(node, [IMAGE, DISPARITY], "anchor/depth", self._on_depth)
         self._subscriptions = (
             *self._images,
             self._depth,
-            MatchingSubscription(node, [CAMERA_INFO], "camera_info", assembler.keep_info),
-            MatchingSubscription(node, [CAMERA_INFO], "anchor/camera_info", assembler.keep_depth_info),
+            MatchingSubscription(node, [CAMERA_INFO], "camera_info", assembler.add_camera_info),
+            MatchingSubscription(node, [CAMERA_INFO], "anchor/camera_info", assembler.add_depth_info),
         )
-        self._timer = node.create_timer(_MATCH_PERIOD_S, self._follow_publishers, clock=STEADY_CLOCK)
+        self._timer = node.create_timer(_MATCH_PERIOD_S, self._match_publishers, clock=STEADY_CLOCK)
 
     @property
     def image(self) -> MatchingSubscription:
-        """Of four, the one that is most likely at fault."""
+        """The image subscription to diagnose. With four angle topics, one without a publisher is preferred."""
         return min(self._images, key=lambda subscription: subscription.has_publisher)
 
     def close(self) -> None:
@@ -61,17 +61,17 @@ class Inputs:
     def frame(self, image: Any, arrival_ns: int, settings: NodeSettings) -> Frame:
         expects_depth = self._depth.has_publisher and settings.anchor in ("auto", "depth")
         frame = self._assembler.frame(image, arrival_ns, settings, expects_depth)
-        if expects_depth and not self._has_had_depth:
+        if expects_depth and not self._received_depth:
             return replace(frame, warnings=(*frame.warnings, self._depth.explain_silence()))
         return frame
 
-    def _keep_depth(self, depth: Any) -> None:
-        self._has_had_depth = True
-        self._assembler.keep_depth(depth)
+    def _on_depth(self, depth: Any) -> None:
+        self._received_depth = True
+        self._assembler.add_depth(depth)
 
-    def _follow_publishers(self) -> None:
+    def _match_publishers(self) -> None:
         for subscription in self._subscriptions:
-            subscription.follow_publishers()
+            subscription.match_publishers()
         settings = self._settings()
         if settings.table_frame or (self._depth.has_publisher and not settings.depth_pose):
             self._transforms.listen()

@@ -18,7 +18,7 @@ from cdpr_ros.ros.parameters import declare_settings, read_settings
 from cdpr_ros.ros.process import run_node
 from cdpr_ros.ros.processor import FrameProcessor
 from cdpr_ros.ros.requests import Requests
-from cdpr_ros.ros.worker import without_helper_threads
+from cdpr_ros.ros.worker import single_threaded_torch
 
 
 class DepthNode(LifecycleNode):
@@ -36,10 +36,10 @@ class DepthNode(LifecycleNode):
                     raise SystemExit(1)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        return self._attempt(self._load)
+        return self._try_transition(self._load)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        return self._attempt(self._start_pipeline)
+        return self._try_transition(self._start_pipeline)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._stop_pipeline()
@@ -58,20 +58,20 @@ class DepthNode(LifecycleNode):
         self._stop_pipeline()
         super().destroy_node()
 
-    def _attempt(self, step: Callable[[], None]) -> TransitionCallbackReturn:
+    def _try_transition(self, step: Callable[[], None]) -> TransitionCallbackReturn:
         try:
             step()
-        except Exception as error:  # rclpy would swallow it without a word
+        except Exception as error:  # rclpy would discard the exception without logging it
             self.get_logger().fatal(describe(error))
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
     def _load(self) -> None:
-        with without_helper_threads():
+        with single_threaded_torch():
             estimator = Estimator(**self._settings.values_of(Settings))
         self.get_logger().info(f"model: {estimator}; warming up")
-        with ThreadPoolExecutor(1) as passing:  # its helper threads end with it
-            passing.submit(estimator.warm_up).result()
+        with ThreadPoolExecutor(1) as temporary_thread:  # its OpenMP threads exit with it
+            temporary_thread.submit(estimator.warm_up).result()
         self._estimator = estimator
 
     def _start_pipeline(self) -> None:

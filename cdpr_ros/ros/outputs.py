@@ -13,11 +13,11 @@ from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, output_fields
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.classes import message_class
 
-_QUEUE = 2
+_QOS_DEPTH = 2
 
 
 class Messages(dict[str, Any]):
-    """One estimate's messages by topic, each built when it is first asked for; None where there is none."""
+    """The messages of one estimate, by topic. Each is built on first access, and is None if there is no data."""
 
     def __init__(self, estimate: Estimate, header: Header, settings: NodeSettings) -> None:
         self._estimate, self._header, self._settings = estimate, header, settings
@@ -38,9 +38,9 @@ class Messages(dict[str, Any]):
 class Outputs:
     def __init__(self, node: Node) -> None:
         self._node = node
-        # Reliable, because that serves both kinds of subscriber, and RViz asks for it.
+        # Reliable QoS works with both reliable and best-effort subscribers, and RViz requests it.
         self._publishers = {
-            topic: node.create_publisher(message_class(kind), f"~/{topic}", _QUEUE)
+            topic: node.create_publisher(message_class(kind), f"~/{topic}", _QOS_DEPTH)
             for topic, kind in OUTPUT_TYPES.items()
         }
 

@@ -15,7 +15,7 @@ _OPTIONS = dict(NodeSettings.options())
 
 def declare_settings(node: Node) -> None:
     for name, rules in _OPTIONS.items():
-        # Types are checked by the settings, which also take 1 for 1.0 and text for a list of numbers.
+        # The settings check types themselves. They also accept 1 for 1.0, and a string for a list of numbers.
         descriptor = ParameterDescriptor(
             description=rules.help, additional_constraints=rules.allowed, dynamic_typing=True
         )

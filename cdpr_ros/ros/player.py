@@ -1,6 +1,6 @@
 """Replays a bag's camera topics for the depth node.
 
-Unlike `ros2 bag play`, it waits until the model has loaded, and sends reliably whatever was recorded.
+Unlike `ros2 bag play`, it waits until the model has loaded, and always publishes with reliable QoS.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from cdpr_ros.io.messages.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES,
 from cdpr_ros.ros.classes import message_class
 from cdpr_ros.ros.process import STEADY_CLOCK, run_node
 
-_SETTLE_S = 0.5  # for the subscriber's other topics to connect, and between two passes
+_SETTLE_S = 0.5  # lets the subscriber's other topics connect; also the pause between two loops
 
 
 class Player(Node):
@@ -29,7 +29,7 @@ class Player(Node):
         super().__init__("bag_player")
         path = self.declare_parameter("bag", "", ParameterDescriptor(description="An MCAP or SQLite bag.")).value
         self._loop = self.declare_parameter(
-            "loop", False, ParameterDescriptor(description="Play it over and over.")
+            "loop", False, ParameterDescriptor(description="Play the bag in a loop.")
         ).value
         self._bag = Bag(Path(path).expanduser(), [name for name in RECORDED_TYPES if find_spec(name.partition("/")[0])])
         self._outputs = {

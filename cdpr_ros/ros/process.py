@@ -1,4 +1,4 @@
-"""Start and end of a node's process."""
+"""Startup and shutdown of a node's process."""
 
 from __future__ import annotations
 
@@ -14,14 +14,17 @@ from cdpr_ros.core.errors import CdprError
 from cdpr_ros.core.memory import keep_freed_memory
 from cdpr_ros.ros.transport import use_large_message_profile
 
-# For timers that must also run while simulated time stands still.
+# For timers that must also run while simulated time is paused.
 STEADY_CLOCK = Clock(clock_type=ClockType.STEADY_TIME)
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run_node(create: Callable[[], Node]) -> int:
-    """Spin until a signal comes. rclpy's own handler would end the context under a thread that still publishes."""
+    """Spin until SIGINT or SIGTERM.
+
+    rclpy's own signal handler is not used: it would shut down the context while the worker is still publishing.
+    """
     keep_freed_memory()
     use_large_message_profile()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -20,7 +20,7 @@ from cdpr_ros.ros.inputs import Inputs
 from cdpr_ros.ros.outputs import Messages, Outputs
 from cdpr_ros.ros.process import STEADY_CLOCK
 from cdpr_ros.ros.requests import Call, Requests
-from cdpr_ros.ros.worker import NewestOnlyWorker
+from cdpr_ros.ros.worker import LatestOnlyWorker
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class FrameProcessor:
         self, node: Node, estimator: Estimator, requests: Requests, settings: Callable[[], NodeSettings]
     ) -> None:
         self._node, self._stream, self._requests, self._settings = node, Stream(estimator), requests, settings
-        self._inputs = Inputs(node, self._receive, settings)  # first, since a wrong setting makes it fail
+        self._inputs = Inputs(node, self._receive, settings)  # first, because an invalid setting makes it raise
         self._last_settings = settings()
         self._outputs = Outputs(node)
         self._health = Health(node, str(estimator))
-        self._worker = NewestOnlyWorker(self._run)
+        self._worker = LatestOnlyWorker(self._run)
         self._timer = node.create_timer(1.0, lambda: self._health.diagnose(self._inputs.image), clock=STEADY_CLOCK)
         requests.set_active(True)
         node.get_logger().info(f"ready for frames on {self._inputs.image.topic}")
@@ -55,14 +55,14 @@ class FrameProcessor:
 
     def _receive(self, image: Any) -> None:
         self._health.received()
-        calls = self._requests.served_by(stamp_ns(image) if self._settings().stamp == "message" else None)
-        if self._worker.offer(Job(image, self._node.get_clock().now().nanoseconds, time.monotonic(), calls)):
+        calls = self._requests.calls_for_image(stamp_ns(image) if self._settings().stamp == "message" else None)
+        if self._worker.submit(Job(image, self._node.get_clock().now().nanoseconds, time.monotonic(), calls)):
             self._health.skipped()
 
     def _run(self, job: Job) -> None:
         try:
             self._process(job)
-        except Exception as error:  # also out of memory, or a bug: the worker thread must survive it
+        except Exception as error:  # the worker thread must also survive a bug or running out of memory
             self._node.get_logger().debug(traceback.format_exc())
             self._health.rejected(job.image.header, describe(error))
             self._requests.fail(job.calls, describe(error))

@@ -15,7 +15,7 @@ from cdpr_ros.ros.process import STEADY_CLOCK
 from cdpr_ros.srv import Estimate as Service
 
 _DEFAULT_TIMEOUT_S = 10.0
-_SAME_CLOCK_NS = 10 * 10**9
+_MAX_CLOCK_OFFSET_NS = 10 * 10**9
 _FIELDS = {
     "depth": "depth",
     "normals": "normals",
@@ -31,13 +31,14 @@ class Call:
     deadline: float
     high_quality: bool
     answer: Future = field(default_factory=Future)
-    frames_since: int = 0
+    frames_since_call: int = 0
 
-    def is_served_by(self, taken_ns: int | None) -> bool:
-        self.frames_since += 1
-        if taken_ns is not None and self.called_ns and abs(taken_ns - self.called_ns) < _SAME_CLOCK_NS:
-            return taken_ns >= self.called_ns
-        return self.frames_since > 1  # the camera has its own clock, and the first frame may have been under way
+    def accepts_image(self, capture_ns: int | None) -> bool:
+        self.frames_since_call += 1
+        if capture_ns is not None and self.called_ns and abs(capture_ns - self.called_ns) < _MAX_CLOCK_OFFSET_NS:
+            return capture_ns >= self.called_ns
+        # The camera has its own clock. Skip the first frame, which may have been captured before the call.
+        return self.frames_since_call > 1
 
 
 class Requests:
@@ -55,10 +56,10 @@ class Requests:
         self._active = active
         self.fail(list(self._calls), "the node was deactivated")
 
-    def served_by(self, taken_ns: int | None) -> list[Call]:
-        """Call once for each image that arrives, with its time of capture if that is known."""
+    def calls_for_image(self, capture_ns: int | None) -> list[Call]:
+        """The pending calls that an image can answer. Call once per image, with its capture time if it is known."""
         with self._lock:
-            return [call for call in self._calls if call.is_served_by(taken_ns)]
+            return [call for call in self._calls if call.accepts_image(capture_ns)]
 
     def answer(self, calls: list[Call], messages: Messages, reason: str) -> None:
         if calls:
@@ -78,7 +79,7 @@ class Requests:
     def _expire(self) -> None:
         for call in list(self._calls):
             if time.monotonic() > call.deadline:
-                cause = "no new frame was ready" if call.frames_since else "no frame arrived"
+                cause = "no new frame was ready" if call.frames_since_call else "no frame arrived"
                 self.fail([call], f"timed out: {cause}")
 
     async def _serve(self, request: Service.Request, _: Service.Response) -> Service.Response:

@@ -20,11 +20,11 @@ class TransformListener:
     def __init__(self, node: Node, buffer: TransformBuffer) -> None:
         self._node, self._buffer = node, buffer
         self._subscriptions: list[Any] = []
-        self._is_possible = find_spec("tf2_msgs") is not None  # the ROS wheels lack it
+        self._has_tf2_msgs = find_spec("tf2_msgs") is not None  # the ROS wheels lack it
 
     def listen(self) -> None:
-        """Called only once TF is needed, because /tf is busy on a robot."""
-        if self._is_possible and not self._subscriptions:
+        """Subscribe. This is delayed until TF is needed, because /tf has a high message rate on a robot."""
+        if self._has_tf2_msgs and not self._subscriptions:
             self._subscriptions = [
                 self._node.create_subscription(
                     message_class(TRANSFORMS),

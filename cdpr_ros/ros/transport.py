@@ -1,4 +1,4 @@
-"""Makes DDS carry messages of several megabytes."""
+"""Configures DDS for messages of several megabytes."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from pathlib import Path
 from ament_index_python import get_package_share_path
 from rclpy.utilities import get_rmw_implementation_identifier
 
-_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-# CYCLONEDDS_URI is a list, so this adds to a configuration of the user's own.
+_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+# CYCLONEDDS_URI is a list, so this adds to the user's configuration and does not replace it.
 _CYCLONE_FIX = (
     "sudo sysctl -w net.core.rmem_max=67108864 && export CYCLONEDDS_URI=${CYCLONEDDS_URI:+$CYCLONEDDS_URI,}"
     """'<Internal><SocketReceiveBufferSize min="32MB"/></Internal>'"""
@@ -18,20 +18,21 @@ _CYCLONE_FIX = (
 
 
 def use_large_message_profile() -> None:
-    """Call before `rclpy.init`. A profile of the user's own is left in charge."""
-    if not any(map(os.environ.get, _VARIABLES)) and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
-        os.environ.update(dict.fromkeys(_VARIABLES, str(_profile())))
+    """Call before `rclpy.init`. Does nothing if the user has set a Fast DDS profile."""
+    if not any(map(os.environ.get, _PROFILE_VARIABLES)) and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+        os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, str(_profile())))
 
 
 def large_frame_advice() -> str:
     cause = "The default transport loses large best-effort frames. Make the driver publish reliably, or"
     if "cyclone" in get_rmw_implementation_identifier():
         return f"{cause} restart this node after: {_CYCLONE_FIX}"
-    return f"{cause} start the driver after: export {_VARIABLES[0]}={shlex.quote(str(_profile()))}"
+    return f"{cause} start the driver after: export {_PROFILE_VARIABLES[0]}={shlex.quote(str(_profile()))}"
 
 
 def _profile() -> Path:
-    # Each distribution honours its own variable. Under the other, the local profile would leave no UDP at all.
+    # Each ROS distribution reads its own variable for localhost-only discovery. If only the other variable
+    # is set, the localhost profile would disable UDP completely.
     distro = os.environ.get("ROS_DISTRO", "jazzy")
     by_range = distro != "humble" and os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
     local = by_range or (distro in ("humble", "iron", "jazzy") and os.environ.get("ROS_LOCALHOST_ONLY") == "1")

@@ -1,4 +1,4 @@
-"""Runs slow work beside the executor, always on the newest item."""
+"""Runs slow work in a thread outside the executor, always on the latest item."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ Item = TypeVar("Item")
 
 
 @contextmanager
-def without_helper_threads() -> Iterator[None]:
-    """For torch outside the worker.
+def single_threaded_torch() -> Iterator[None]:
+    """Limit torch to one thread, for work outside the worker thread.
 
-    OpenMP gives each thread helpers of its own. With more of them than cores, it lets them sleep between two
+    OpenMP creates a thread pool for each calling thread. With more pool threads than cores, they sleep between
     operations, and waking them slows the worker by half.
     """
     count = torch.get_num_threads()
@@ -27,21 +27,21 @@ def without_helper_threads() -> Iterator[None]:
         torch.set_num_threads(count)
 
 
-class NewestOnlyWorker(Generic[Item]):
-    """A queue would let the delay grow whenever the camera is faster than the model."""
+class LatestOnlyWorker(Generic[Item]):
+    """Keeps only the latest item. With a queue, latency would grow whenever the camera is faster than the model."""
 
     def __init__(self, work: Callable[[Item], None]) -> None:
         self._work = work
-        self._waiting: Item | None = None
+        self._pending: Item | None = None
         self._stopped = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="cdpr_worker", daemon=True)
         self._thread.start()
 
-    def offer(self, item: Item) -> bool:
+    def submit(self, item: Item) -> bool:
         """Returns whether an item that was still waiting has been dropped for this one."""
         with self._changed:
-            dropped, self._waiting = self._waiting is not None, item
+            dropped, self._pending = self._pending is not None, item
             self._changed.notify()
         return dropped
 
@@ -55,8 +55,8 @@ class NewestOnlyWorker(Generic[Item]):
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._stopped or self._waiting is not None)
-                item, self._waiting = self._waiting, None
+                self._changed.wait_for(lambda: self._stopped or self._pending is not None)
+                item, self._pending = self._pending, None
                 if self._stopped or item is None:
                     return
             self._work(item)

@@ -14,7 +14,7 @@ from support.analytic import CELL_A
 from support.bags import read_bag, transform, write_bag
 from support.demo_bag import BAG
 from support.raw import compressed, message, planes
-from support.ros import fields_of, header, image_message, info_message, pixels_of
+from support.ros import fields_of, header, image_message, info_message, pixels_from_image
 
 PRESETS = Path(__file__).parents[2] / "config" / "cameras"
 QUICK = ["--model", "compact", "--resolution", "32"]
@@ -41,7 +41,7 @@ def test_the_demo_bag_gives_what_the_library_gives_and_the_same_bytes_twice(comp
     assert (tmp_path / "a/out/out.mcap").read_bytes() == (tmp_path / "b/out/out.mcap").read_bytes()
     topics, expected = read_bag(tmp_path / "a/out"), compact.estimate(demo.frame)
     assert [cloud.header.stamp.sec for cloud in topics["/cdpr/points"]] == [1, 2, 3]
-    assert np.allclose(pixels_of(topics["/cdpr/depth"][1]), expected.depth, atol=1e-5)
+    assert np.allclose(pixels_from_image(topics["/cdpr/depth"][1]), expected.depth, atol=1e-5)
     assert np.allclose(fields_of(topics["/cdpr/points"][1])["x"], expected.points["x"], atol=1e-5, equal_nan=True)
     assert np.array_equal(topics["/cdpr/camera_info"][1].k, expected.camera.matrix.ravel())
 
@@ -60,7 +60,7 @@ def test_a_mosaic_that_is_labelled_like_depth_is_found_beside_a_depth_camera(dem
     images = {"/camera/image": demo.raw.astype(np.uint16) * 257, "/depth/image": demo.sensor_mm}
     records = [(topic, 1, stamped(message(pixels, "16UC1"), 1)) for topic, pixels in images.items()]
     assert bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--model", "compact") == 0
-    assert demo.glass_error_mm(pixels_of(read_bag(tmp_path / "out")["/cdpr/depth"][0])) < 40
+    assert demo.glass_error_mm(pixels_from_image(read_bag(tmp_path / "out")["/cdpr/depth"][0])) < 40
 
 
 def test_a_lucid_recording_pairs_with_a_depth_camera_through_tf_under_its_preset(demo, tmp_path, capsys):
@@ -88,7 +88,7 @@ def test_a_lucid_recording_pairs_with_a_depth_camera_through_tf_under_its_preset
     assert len(topics["/tf_static"]) == 2
     for count, depth in enumerate(topics["/cdpr/depth"], 1):
         assert (depth.header.stamp.sec, depth.header.frame_id) == (5000 + count, "camera_optical_frame")
-        assert np.median(np.abs(pixels_of(depth) - demo.truth_m)) < 0.002
+        assert np.median(np.abs(pixels_from_image(depth) - demo.truth_m)) < 0.002
     assert count == 2
 
 
@@ -103,7 +103,7 @@ def test_a_moving_table_frame_is_followed(demo, tmp_path):
     assert (
         bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--model", "compact", "--table-frame", "table") == 0
     )
-    scales = [np.median(pixels_of(depth) / demo.truth_m) for depth in read_bag(tmp_path / "out")["/cdpr/depth"]]
+    scales = [np.median(pixels_from_image(depth) / demo.truth_m) for depth in read_bag(tmp_path / "out")["/cdpr/depth"]]
     assert scales == pytest.approx([1, 2], rel=0.01)
 
 
@@ -118,7 +118,7 @@ def test_four_topics_are_joined_and_an_incomplete_set_is_counted(tmp_path, capsy
         write_bag(tmp_path / "in", records), tmp_path / "out", "--raw-form", "topics", "--outputs", "dolp", *QUICK
     )
     assert "2 frames processed, 0 with a cloud, 1 rejected" in capsys.readouterr().out
-    assert np.allclose([pixels_of(image) for image in read_bag(tmp_path / "out")["/cdpr/dolp"]], 0.5)
+    assert np.allclose([pixels_from_image(image) for image in read_bag(tmp_path / "out")["/cdpr/dolp"]], 0.5)
 
 
 def test_an_infrared_image_is_not_taken_for_the_mosaic_and_a_damaged_calibration_stops_nothing(tmp_path, capsys):
@@ -129,7 +129,7 @@ def test_an_infrared_image_is_not_taken_for_the_mosaic_and_a_damaged_calibration
     (source / "in.mcap").write_bytes(content.replace(b"\x07\x00\x00\x00DAMAGE", b"\xff\xff\x00\x00DAMAGE"))
     assert bag(source, tmp_path / "out", "--outputs", "dolp", *QUICK) == 0
     assert "a message on /pol/camera_info is damaged" in capsys.readouterr().out
-    assert np.allclose(pixels_of(read_bag(tmp_path / "out")["/cdpr/dolp"][0]), 0.5)
+    assert np.allclose(pixels_from_image(read_bag(tmp_path / "out")["/cdpr/dolp"][0]), 0.5)
 
 
 def test_between_two_cameras_the_user_chooses(tmp_path, capsys):

@@ -4,7 +4,7 @@ from sensor_msgs.msg import Image
 from cdpr_ros.io.messages.topics import angle_topics
 from support.analytic import CELL_A
 from support.raw import planes
-from support.ros import Bench, header, image_message, pixels_of
+from support.ros import Bench, header, image_message, pixels_from_image
 
 
 def test_four_topics_are_synchronised(tmp_path):
@@ -16,4 +16,4 @@ def test_four_topics_are_synchronised(tmp_path):
             image = image_message(plane, "mono8")
             image.header = header(7)
             bench.inputs[topic].publish(image)
-        assert np.allclose(np.degrees(pixels_of(bench.outputs(7, ["aolp"])["aolp"])), 26.565, atol=0.01)
+        assert np.allclose(np.degrees(pixels_from_image(bench.outputs(7, ["aolp"])["aolp"])), 26.565, atol=0.01)

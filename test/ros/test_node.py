@@ -17,7 +17,7 @@ from cdpr_ros.io.files.images import read_image
 from cdpr_ros.srv import Estimate
 from support.analytic import CELL_A, disc_errors_deg
 from support.raw import compressed
-from support.ros import MAPS, OUTPUTS, Bench, fields_of, header, image_message, info_message, pixels_of
+from support.ros import MAPS, OUTPUTS, Bench, fields_of, header, image_message, info_message, pixels_from_image
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_the_cloud_has_the_true_geometry(bench, demo, raw, depth):
     assert all(message.header == header(second) for message in outputs.values())
     assert (outputs["status"].anchor, outputs["status"].sensor) == ("depth", "imx250myr")
 
-    depth_m, cloud = pixels_of(outputs["depth"]), fields_of(outputs["points"])
+    depth_m, cloud = pixels_from_image(outputs["depth"]), fields_of(outputs["points"])
     assert demo.glass_error_mm(depth_m) < 25
     assert np.median(np.abs(depth_m - demo.truth_m)) < 0.002
 
@@ -70,8 +70,8 @@ def test_the_cloud_has_the_true_geometry(bench, demo, raw, depth):
     normals = np.stack([cloud[f"normal_{axis}"] for axis in "xyz"], -1)
     assert table.mean() > 0.5
     assert np.median(normals[table] @ demo.table_plane[:3]) > np.cos(np.radians(10))
-    assert np.array_equal(cloud["confidence"], pixels_of(outputs["confidence"]))
-    assert np.array_equal(cloud["rgb"].view(np.uint32) >> 16 & 255, pixels_of(outputs["image"])[..., 0])
+    assert np.array_equal(cloud["confidence"], pixels_from_image(outputs["confidence"]))
+    assert np.array_equal(cloud["rgb"].view(np.uint32) >> 16 & 255, pixels_from_image(outputs["image"])[..., 0])
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_plane_can_be_set_while_running(bench, demo, raw):
     assert bench.set("table_plane", list(demo.table_plane)).successful
     outputs = bench.outputs(bench.send(raw), ["depth"])
     assert bench.set("table_plane", "").successful
-    assert demo.glass_error_mm(pixels_of(outputs["depth"])) < 30
+    assert demo.glass_error_mm(pixels_from_image(outputs["depth"])) < 30
 
 
 def test_a_malformed_frame_is_dropped_with_its_reason_and_the_next_is_processed(bench, raw, depth):
@@ -112,10 +112,10 @@ def test_a_burst_ends_with_the_newest_frame_and_every_frame_is_counted(bench, ra
 @pytest.mark.parametrize("name", ["mono_fruit", "mono_polarizers"])
 def test_real_full_frames(bench, data, name):
     outputs = bench.outputs(bench.send(image_message(read_image(data / "raw" / f"{name}.png"), "mono8")), MAPS)
-    assert pixels_of(outputs["relative_depth"]).shape == (512, 612)
+    assert pixels_from_image(outputs["relative_depth"]).shape == (512, 612)
     assert "calibration is for 1024 x 768" in outputs["status"].reason
     if name == "mono_polarizers":
-        assert max(disc_errors_deg(pixels_of(outputs["aolp"]))) < 1
+        assert max(disc_errors_deg(pixels_from_image(outputs["aolp"]))) < 1
 
 
 def test_a_hundred_full_frames_all_arrive(bench):
@@ -143,7 +143,7 @@ def test_the_other_layouts_hold_the_same_geometry(bench, raw, depth):
         outputs = bench.outputs(bench.send(raw, depth), ["depth", "points"])
     cloud = fields_of(outputs["points"])
     assert cloud.dtype.names == ("x", "y", "z", "normal_x", "normal_y", "normal_z")
-    assert np.nanmax(np.abs(pixels_of(outputs["depth"]) - 1000 * cloud["z"])) < 0.501
+    assert np.nanmax(np.abs(pixels_from_image(outputs["depth"]) - 1000 * cloud["z"])) < 0.501
 
 
 def test_a_second_pass_of_a_bag_equals_the_first(bench, demo, raw):
@@ -155,7 +155,7 @@ def test_a_second_pass_of_a_bag_equals_the_first(bench, demo, raw):
                 image_message(demo.sensor_mm + offset_mm * (demo.sensor_mm > 0).astype("u2"), "16UC1"),
                 second=second,
             )
-            yield pixels_of(bench.outputs(second, ["depth"])["depth"])
+            yield pixels_from_image(bench.outputs(second, ["depth"])["depth"])
 
     first, second = list(play()), list(play())
     assert np.array_equal(first, second)
@@ -174,7 +174,7 @@ def test_on_request_only_a_frame_taken_after_the_call_is_computed(bench, demo, r
     result = answer.result()
     assert result.success
     assert result.cloud.header == result.camera_info.header == header(now + 1)
-    assert demo.glass_error_mm(pixels_of(result.depth)) < 25
+    assert demo.glass_error_mm(pixels_from_image(result.depth)) < 25
     assert not bench.received[now - 3]
 
 
@@ -260,7 +260,7 @@ def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_h
     bench.inputs["image_raw"] = bench.peer.create_publisher(Image, "image_raw", qos_profile_sensor_data)
     bench.wait_until_connected()
     outputs = bench.outputs(bench.send(image_message(np.tile(CELL_A, (32, 32)), "PolarizeMono8")), ["dolp"])
-    assert np.allclose(pixels_of(outputs["dolp"]), 0.5)
+    assert np.allclose(pixels_from_image(outputs["dolp"]), 0.5)
 
 
 def test_a_best_effort_driver_whose_frames_are_lost_gets_the_line_that_fixes_it(bench, driverless):
@@ -276,4 +276,4 @@ def test_a_png_topic_is_read(bench, driverless):
     outputs = bench.outputs(
         bench.send(compressed(np.tile(CELL_A, (32, 32)), ".png", "mono8; png compressed ")), ["dolp"]
     )
-    assert np.allclose(pixels_of(outputs["dolp"]), 0.5)
+    assert np.allclose(pixels_from_image(outputs["dolp"]), 0.5)

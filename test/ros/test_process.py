@@ -8,7 +8,7 @@ from lifecycle_msgs.srv import ChangeState
 from cdpr_ros import Estimator
 from cdpr_ros.frame import Frame, Mosaic
 from cdpr_ros.io.files.intrinsics import write_camera
-from support.ros import MAPS, Bench, image_message, info_message, pixels_of
+from support.ros import MAPS, Bench, image_message, info_message, pixels_from_image
 
 
 def test_a_diffusion_checkpoint_gives_over_dds_what_it_gives_in_python(tmp_path, golden, demo):
@@ -18,8 +18,8 @@ def test_a_diffusion_checkpoint_gives_over_dds_what_it_gives_in_python(tmp_path,
         bench.wait_until_connected()
         second = bench.send(image_message(demo.raw, "bayer_rggb8"), image_message(demo.sensor_mm, "16UC1"))
         outputs = bench.outputs(second, MAPS)
-    assert np.allclose(pixels_of(outputs["relative_depth"]), expected.relative_depth, atol=1e-4)
-    assert np.allclose(pixels_of(outputs["gate"]), expected.gate, atol=1e-4)
+    assert np.allclose(pixels_from_image(outputs["relative_depth"]), expected.relative_depth, atol=1e-4)
+    assert np.allclose(pixels_from_image(outputs["gate"]), expected.gate, atol=1e-4)
     assert "depth" not in outputs, "random weights must not pass for metres"
     assert "refused" in outputs["status"].reason
 
@@ -45,7 +45,7 @@ def test_a_managed_node_with_a_separate_depth_camera_cycles_and_stops_cleanly(tm
         bench.inputs["anchor/camera_info"].publish(info_message(demo.camera.resized(*demo.sensor_mm.shape)))
         bench.pause(0.1)
         outputs = bench.outputs(bench.send(raw, depth, depth_frame="realsense"), ["depth", "points"])
-        assert np.median(np.abs(pixels_of(outputs["depth"]) - demo.truth_m)) < 0.002
+        assert np.median(np.abs(pixels_from_image(outputs["depth"]) - demo.truth_m)) < 0.002
 
         bench.wait_until(lambda: "no frame arrives" in bench.log)  # though simulated time stands at zero
 

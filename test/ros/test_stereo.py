@@ -7,9 +7,9 @@ from sensor_msgs.msg import Image
 from stereo_msgs.msg import DisparityImage
 
 from cdpr_ros.cli.main import main
-from cdpr_ros.io.messages.topics import info_beside
+from cdpr_ros.io.messages.topics import camera_info_topic_for
 from support.bags import STORE, read_bag, write_bag
-from support.ros import Bench, header, image_message, info_message, pixels_of
+from support.ros import Bench, header, image_message, info_message, pixels_from_image
 
 
 @pytest.fixture
@@ -29,9 +29,9 @@ def test_in_a_bag_it_gives_what_the_same_depth_gives(compact, demo, disparity, t
         ("/image_raw", 1, raw),
     ]
     assert main(["bag", str(write_bag(tmp_path / "in", records)), str(tmp_path / "out"), "--model", "compact"]) == 0
-    depth_m = pixels_of(read_bag(tmp_path / "out")["/cdpr/depth"][0])
+    depth_m = pixels_from_image(read_bag(tmp_path / "out")["/cdpr/depth"][0])
     assert np.abs(depth_m - compact.estimate(demo.frame).depth).mean() < 1e-4
-    assert info_beside("/stereo/disparity") == "/stereo/left/camera_info"
+    assert camera_info_topic_for("/stereo/disparity") == "/stereo/left/camera_info"
 
 
 def test_the_node_takes_it_and_publishes_the_transmission(demo, disparity, tmp_path):
@@ -43,8 +43,8 @@ def test_the_node_takes_it_and_publishes_the_transmission(demo, disparity, tmp_p
         bench.wait_until_connected()
         outputs = bench.outputs(bench.send(image_message(demo.raw, "mono8"), disparity), ["depth", "image"])
         bench.wait_until(lambda: cleaned)
-    assert demo.glass_error_mm(pixels_of(outputs["depth"])) < 25
-    assert (cleaned[0].header, pixels_of(cleaned[0]).shape) == (
+    assert demo.glass_error_mm(pixels_from_image(outputs["depth"])) < 25
+    assert (cleaned[0].header, pixels_from_image(cleaned[0]).shape) == (
         outputs["image"].header,
-        pixels_of(outputs["image"]).shape,
+        pixels_from_image(outputs["image"]).shape,
     )

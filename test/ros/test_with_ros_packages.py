@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped, Quaternion, Transform, TransformStamped, Vector3
 
-from support.ros import MAPS, Bench, header, image_message, info_message, pixels_of
+from support.ros import MAPS, Bench, header, image_message, info_message, pixels_from_image
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -45,7 +45,7 @@ def test_tf_places_the_depth_camera_and_a_moving_table(tf2_ros, bench, demo):
     moving = tf2_ros.TransformBroadcaster(bench.peer)
     bench.pause(1)
     outputs = bench.outputs(bench.send(raw, upside_down, depth_frame="realsense"), ["depth"])
-    assert np.median(np.abs(pixels_of(outputs["depth"]) - demo.truth_m)) < 0.002
+    assert np.median(np.abs(pixels_from_image(outputs["depth"]) - demo.truth_m)) < 0.002
 
     assert bench.set("table_frame", "table").successful
     bench.pause(1)
@@ -56,7 +56,7 @@ def test_tf_places_the_depth_camera_and_a_moving_table(tf2_ros, bench, demo):
         outputs = bench.outputs(bench.send(raw, second=second))
         if second != 20:  # its transform came before the node knew of the jump
             assert outputs["status"].has_cloud, outputs["status"].reason
-            assert np.median(pixels_of(outputs["depth"]) / demo.truth_m) == pytest.approx(factor, rel=0.01)
+            assert np.median(pixels_from_image(outputs["depth"]) / demo.truth_m) == pytest.approx(factor, rel=0.01)
 
 
 def test_cv_bridge_reads_every_image_and_the_example_finds_glass(cv_bridge, bench, demo):
@@ -73,7 +73,7 @@ def test_cv_bridge_reads_every_image_and_the_example_finds_glass(cv_bridge, benc
         finally:
             example.kill()
     for name in [*MAPS, "depth"]:
-        assert np.array_equal(cv_bridge.CvBridge().imgmsg_to_cv2(outputs[name]), pixels_of(outputs[name]))
+        assert np.array_equal(cv_bridge.CvBridge().imgmsg_to_cv2(outputs[name]), pixels_from_image(outputs[name]))
     position = poses[0].pose.position
     column, row, _ = outputs["camera_info"].k.reshape(3, 3) @ [position.x, position.y, position.z] / position.z
     assert demo.glass[round(row), round(column)]

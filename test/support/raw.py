@@ -55,8 +55,8 @@ def frame_of(*images, info=None, **settings):
     names = angle_topics("/image_raw") if len(images) == 4 else ["/image_raw"]
     assembler = Assembler(settings, Topics(names, "/camera_info", "/anchor/depth", "/anchor/camera_info"))
     for topic, image in zip(names[1:], images[1:], strict=True):
-        assembler.keep_angle(topic, image)
-    assembler.keep_info(info)
+        assembler.add_angle_image(topic, image)
+    assembler.add_camera_info(info)
     return assembler.frame(images[0], 0, settings)
 
 

@@ -43,7 +43,7 @@ def info_message(camera):
     return CameraInfo(height=camera.height, width=camera.width, k=k.ravel(), p=(k @ np.eye(3, 4)).ravel())
 
 
-def pixels_of(message):
+def pixels_from_image(message):
     kinds = {"32FC1": ("<f4", 1), "32FC3": ("<f4", 3), "16UC1": ("<u2", 1), "rgb8": ("u1", 3), "mono8": ("u1", 1)}
     dtype, channels = kinds[message.encoding]
     assert message.step * message.height == len(message.data)

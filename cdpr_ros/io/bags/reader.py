@@ -45,7 +45,7 @@ class Bag:
         try:
             for connection, time_ns, data in self._reader.messages([c for c in self._connections if c.topic in topics]):
                 yield Record(connection.topic, time_ns, bytes(data))
-        except Exception as error:  # each storage and each compression has its own
+        except Exception as error:  # each storage and compression plugin raises its own exception types
             raise InputError(f"the bag {self.path} is damaged: {describe(error)}") from error
 
     def message(self, record: Record) -> Any:

@@ -17,7 +17,7 @@ from cdpr_ros.io.messages.assembler import Assembler
 from cdpr_ros.io.messages.topics import RECORDED_TYPES, TRANSFORMS
 
 _LOOK_AHEAD_NS = 250_000_000  # a frame's depth image and TF may be recorded after it
-_MOST_WAITING = 20
+_MAX_PENDING_FRAMES = 20
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Replay:
     def __init__(self, path: Path, settings: BagSettings) -> None:
         self._bag, self._settings = Bag(path, RECORDED_TYPES), settings
         self.topics = find_topics(self._bag, settings)
-        self._damage: set[str] = set()  # of other topics, to report with the next frame
+        self._decode_errors: set[str] = set()  # on other topics; reported with the next frame
         self._assembler = Assembler(settings, self.topics)
 
     def __len__(self) -> int:
@@ -42,41 +42,43 @@ class Replay:
         self._bag.close()
 
     def frames(self, on_transforms: Callable[[Record], None] = lambda record: None) -> Iterator[RecordedFrame]:
-        topics, waiting = self.topics, deque[Record]()
+        topics, pending = self.topics, deque[Record]()
         transforms = [topic for topic, kind in self._bag.topics.items() if kind == TRANSFORMS]
         wanted = {*topics.images, topics.camera_info, topics.depth, topics.depth_info, *transforms}
         for record in self._bag.records(wanted):
-            while waiting and (record.time_ns > waiting[0].time_ns + _LOOK_AHEAD_NS or len(waiting) > _MOST_WAITING):
-                yield self._assembled(waiting.popleft())
+            while pending and (
+                record.time_ns > pending[0].time_ns + _LOOK_AHEAD_NS or len(pending) > _MAX_PENDING_FRAMES
+            ):
+                yield self._assemble(pending.popleft())
             if record.topic == topics.images[0]:
-                waiting.append(record)
+                pending.append(record)
             else:
                 try:
-                    self._keep(record, self._bag.message(record))
+                    self._store(record, self._bag.message(record))
                 except InputError as error:
-                    self._damage.add(str(error))
+                    self._decode_errors.add(str(error))
             if record.topic in transforms:
                 on_transforms(record)
-        yield from map(self._assembled, waiting)
+        yield from map(self._assemble, pending)
 
-    def _keep(self, record: Record, message: Any) -> None:
+    def _store(self, record: Record, message: Any) -> None:
         if record.topic in self.topics.images:
-            self._assembler.keep_angle(record.topic, message)
+            self._assembler.add_angle_image(record.topic, message)
         elif record.topic == self.topics.depth:
-            self._assembler.keep_depth(message)
+            self._assembler.add_depth(message)
         elif self._bag.topics[record.topic] == TRANSFORMS:
             self._assembler.transforms.add(message, is_static=record.topic.endswith("tf_static"))
         if record.topic == self.topics.camera_info:
-            self._assembler.keep_info(message)
+            self._assembler.add_camera_info(message)
         if record.topic == self.topics.depth_info:
-            self._assembler.keep_depth_info(message)
+            self._assembler.add_depth_info(message)
 
-    def _assembled(self, record: Record) -> RecordedFrame:
+    def _assemble(self, record: Record) -> RecordedFrame:
         image = None
         try:
             image = self._bag.message(record)
             frame = self._assembler.frame(image, record.time_ns, self._settings)
         except InputError as error:
             return RecordedFrame(record.time_ns, image, None, str(error))
-        damage, self._damage = sorted(self._damage), set()
-        return RecordedFrame(record.time_ns, image, replace(frame, warnings=(*frame.warnings, *damage)))
+        decode_errors, self._decode_errors = sorted(self._decode_errors), set()
+        return RecordedFrame(record.time_ns, image, replace(frame, warnings=(*frame.warnings, *decode_errors)))

@@ -17,7 +17,7 @@ from cdpr_ros.io.messages.topics import (
     IMAGE,
     Topics,
     angle_topics,
-    info_beside,
+    camera_info_topic_for,
     is_own_output,
 )
 from cdpr_ros.io.raw import raw_picture
@@ -25,21 +25,21 @@ from cdpr_ros.polarization.inspection import mosaic_faults
 
 
 def find_topics(bag: Bag, settings: BagSettings) -> Topics:
-    firsts = {
+    first_images = {
         topic: bag.message(next(bag.records([topic])))
         for topic, kind in bag.topics.items()
         if kind in (IMAGE, COMPRESSED_IMAGE) and bag.count(topic)
     }
-    encodings = {topic: encoding_name(image) for topic, image in firsts.items()}
+    encodings = {topic: encoding_name(image) for topic, image in first_images.items()}
     inputs = {topic: name for topic, name in encodings.items() if not is_own_output(topic)}
     depths = [topic for topic, name in inputs.items() if name in ("16UC1", "32FC1") and bag.topics[topic] == IMAGE]
     if settings.raw_form == "topics":
         candidates = [topic.removesuffix("/angle_0") for topic in encodings if topic.endswith("/angle_0")]
     else:
         candidates = [t for t, name in inputs.items() if t not in depths and _may_be_raw(name, settings)]
-        showing = [topic for topic in candidates or depths if _shows_polarizers(firsts[topic], settings)]
-        candidates = showing or candidates  # a driver may label its mosaic 16UC1, as depth is
-    image = _absolute(settings.image_topic) or _only(bag, candidates, "image_topic")
+        polarized = [topic for topic in candidates or depths if _has_polarizer_pattern(first_images[topic], settings)]
+        candidates = polarized or candidates  # a driver may label its mosaic 16UC1, like a depth image
+    image = _absolute(settings.image_topic) or _single_candidate(bag, candidates, "image_topic")
     if not image:
         found = ", ".join(f"{topic} ('{name}')" for topic, name in encodings.items()) or "no images"
         raise InputError(f"{bag.path} holds {found}, but no raw mosaic; set image_topic, and raw_form or encoding")
@@ -48,8 +48,10 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
     depth, disparities = "", [topic for topic, kind in bag.topics.items() if kind == DISPARITY and bag.count(topic)]
     if settings.anchor in ("auto", "depth"):
         depths = [topic for topic in depths if topic not in images] + disparities
-        calibrated = [topic for topic in depths if info_beside(topic) in bag.topics]  # as ground truth is not
-        depth = _absolute(settings.depth_topic) or _only(bag, calibrated or depths, "depth_topic")
+        calibrated = [
+            topic for topic in depths if camera_info_topic_for(topic) in bag.topics
+        ]  # ground truth has no CameraInfo
+        depth = _absolute(settings.depth_topic) or _single_candidate(bag, calibrated or depths, "depth_topic")
     info, depth_info = _absolute(settings.camera_info_topic), _absolute(settings.depth_info_topic)
     calibrations = [topic for topic, kind in bag.topics.items() if kind == CAMERA_INFO]
     for topic, present in (
@@ -62,7 +64,9 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
             raise InputError(
                 f"{bag.path} has no such messages on {topic}; it has them on {', '.join(present) or 'none'}"
             )
-    return Topics(images, info or info_beside(image), depth, depth_info or (depth and info_beside(depth)))
+    return Topics(
+        images, info or camera_info_topic_for(image), depth, depth_info or (depth and camera_info_topic_for(depth))
+    )
 
 
 def _may_be_raw(encoding: str, settings: BagSettings) -> bool:
@@ -71,15 +75,15 @@ def _may_be_raw(encoding: str, settings: BagSettings) -> bool:
     return False
 
 
-def _shows_polarizers(image: Any, settings: BagSettings) -> bool:
-    """As a depth camera's infrared image, or a mask, does not."""
+def _has_polarizer_pattern(image: Any, settings: BagSettings) -> bool:
+    """Distinguishes a polarization mosaic from a depth camera's infrared image or a mask."""
     with suppress(InputError):
         pixels, encoding = raw_from_image(image, settings.encoding)
         return not mosaic_faults(raw_picture([pixels], encoding, settings))
     return False
 
 
-def _only(bag: Bag, candidates: list[str], setting: str) -> str:
+def _single_candidate(bag: Bag, candidates: list[str], setting: str) -> str:
     if len(candidates) > 1:
         raise InputError(f"{bag.path} has several candidates for {setting}; choose one of {', '.join(candidates)}")
     return "".join(candidates)

@@ -38,9 +38,9 @@ class Recorder:
 
     def write(self, topic: str, kind: str, time_ns: int, data: bytes | memoryview) -> None:
         if topic not in self._connections:
-            offers = [_LATCHED] if topic.endswith("tf_static") else []
+            qos_profiles = [_LATCHED] if topic.endswith("tf_static") else []
             self._connections[topic] = self._writer.add_connection(
-                topic, kind, typestore=_TYPES, offered_qos_profiles=offers
+                topic, kind, typestore=_TYPES, offered_qos_profiles=qos_profiles
             )
         self._writer.write(self._connections[topic], time_ns, data)
 

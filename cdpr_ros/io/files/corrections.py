@@ -22,11 +22,12 @@ def write_correction(path: Path, correction: Correction, pixel_type: str) -> Non
 
 
 def read_correction(path: Path, shape: tuple[int, ...], pixel_type: str) -> Correction:
-    """For frames of this shape and type."""
-    correction, made_for = load_correction(path)
-    if (correction.dark.shape, made_for) != (shape, pixel_type):
+    """Load a correction, and check that it was made for frames of this shape and pixel type."""
+    correction, saved_type = load_correction(path)
+    if (correction.dark.shape, saved_type) != (shape, pixel_type):
         raise InputError(
-            f"{path} is for {made_for} frames of shape {correction.dark.shape}, but this one is {pixel_type} {shape}; "
+            f"{path} is for {saved_type} frames of shape {correction.dark.shape}, "
+            f"but this one is {pixel_type} {shape}; "
             "calibrate the sensor with the settings that the camera runs with"
         )
     return correction
@@ -42,7 +43,7 @@ def load_correction(path: Path) -> tuple[Correction, str]:
 
 
 @lru_cache(maxsize=2)
-def _load(path: Path, _changed_ns: int) -> tuple[Correction, str]:
+def _load(path: Path, _mtime_ns: int) -> tuple[Correction, str]:
     with np.load(path) as fields:
         if fields["format_version"] != _FORMAT_VERSION:
             raise InputError(f"{path} is in format {fields['format_version']}; update cdpr_ros")

@@ -18,13 +18,20 @@ from cdpr_ros.frame import DepthReading, Developed, Frame
 from cdpr_ros.io.encodings import Encoding, from_bytes, raw_encoding
 from cdpr_ros.io.files.images import read_image
 from cdpr_ros.io.files.intrinsics import read_camera
-from cdpr_ros.io.raw import ANGLES_DEG, camera_of, raw_picture
+from cdpr_ros.io.raw import ANGLES_DEG, camera_for_picture, raw_picture
 
 _RAW_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
 
 
 def read_frame(path: str | Path, camera: Camera | None = None, **raw_format: Any) -> Frame:
-    """Read a raw file or a frame folder. `camera` replaces the folder's own; keyword arguments are `RawFormat`."""
+    """Read a raw file or a frame folder.
+
+    `camera` overrides the folder's intrinsics. Keyword arguments are the settings of `RawFormat`.
+
+    Example:
+        frame = read_frame("frames/0001")
+        frame = read_frame("raw.png", camera, bit_depth=12)
+    """
     path, form = Path(path), RawFormat.from_mapping(raw_format)
     if not path.is_dir():
         return _read_raw([path], camera, form)
@@ -40,7 +47,10 @@ def read_frame(path: str | Path, camera: Camera | None = None, **raw_format: Any
 
 
 def raw_files(folder: Path) -> list[Path]:
-    """The folder's `raw` file, or else its only four numbered files if those numbers are the angles, or else none."""
+    """The folder's `raw` file, or else its four angle images, or else an empty list.
+
+    Angle images must be the only numbered files, share one prefix, and be numbered 0, 45, 90 and 135.
+    """
     files = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _RAW_SUFFIXES)
     if raw := [path for path in files if path.stem == "raw"]:
         return raw[:1]
@@ -53,10 +63,10 @@ def raw_files(folder: Path) -> list[Path]:
 def _read_raw(files: list[Path], camera: Camera | None, form: RawFormat) -> Frame:
     images = [read_image(path, lossless=True) for path in files]
     encoding = raw_encoding(form.encoding) if form.encoding else Encoding("")
-    if encoding.is_packed and images[0].dtype == np.uint8 and images[0].ndim == 2:  # saved as its bytes
+    if encoding.is_packed and images[0].dtype == np.uint8 and images[0].ndim == 2:  # the file holds packed bytes
         images = [from_bytes(rows, encoding) for rows in images]
     picture = raw_picture(images, encoding, form)
-    return Frame(picture, camera and camera_of(picture, camera, form, images[0].shape[:2]))
+    return Frame(picture, camera and camera_for_picture(picture, camera, form, images[0].shape[:2]))
 
 
 def read_depth_m(path: Path, units_per_metre: int) -> np.ndarray:
@@ -74,17 +84,17 @@ def _read_developed(folder: Path) -> Developed:
 
 
 def read_developed(rgb_file: Path, *aolp_and_dolp: Path) -> Developed:
-    rgb = _read_fractions(rgb_file)
+    rgb = _read_normalized(rgb_file)
     rgb = np.dstack([rgb] * 3) if rgb.ndim == 2 else rgb[..., :3]
     if not aolp_and_dolp:
         return Developed(rgb)
-    aolp, dolp = map(_read_fractions, aolp_and_dolp)
+    aolp, dolp = map(_read_normalized, aolp_and_dolp)
     if aolp.ndim != 2 or dolp.ndim != 2:
         raise InputError(f"{' and '.join(map(str, aolp_and_dolp))} must be grey values, not colour previews")
     return Developed(rgb, aolp * np.pi, dolp)
 
 
-def _read_fractions(path: Path) -> np.ndarray:
+def _read_normalized(path: Path) -> np.ndarray:
     image = read_image(path)
     if image.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{path} must have 8- or 16-bit unsigned pixels, not {image.dtype}")

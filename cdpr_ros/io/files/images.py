@@ -16,7 +16,7 @@ _LOSSLESS = ("PNG", "TIFF", "BMP", "PPM")
 
 
 def read_image(path: Path, lossless: bool = False) -> np.ndarray:
-    """(H, W) for grey, also where an editor saved it as three equal channels, otherwise (H, W, 3 or 4)."""
+    """Returns (H, W) for a grey image, even one saved as three equal channels, and otherwise (H, W, 3 or 4)."""
     try:
         if path.suffix.lower() == ".npy":
             return _read_array(path)
@@ -34,7 +34,7 @@ def decode_image(file: BinaryIO, name: str, lossless: bool) -> np.ndarray:
     except OSError as error:
         raise InputError(f"cannot read {name}: it is not a PNG or TIFF image") from error
     check_size(header.height, header.width)
-    kind = "JPEG" if "jpeg" in str(header.info.get("compression")) else header.format  # a TIFF may hold one
+    kind = "JPEG" if "jpeg" in str(header.info.get("compression")) else header.format  # TIFF can contain JPEG
     if lossless and kind not in _LOSSLESS:
         raise InputError(f"{name} is a {kind}, which destroys the mosaic; use PNG")
     if getattr(header, "n_frames", 1) > 1:
@@ -47,7 +47,7 @@ def decode_image(file: BinaryIO, name: str, lossless: bool) -> np.ndarray:
         return image
     if (kind, header.mode, image.itemsize) == ("TIFF", "RGBA", 1):  # OpenCV multiplies these by the fourth channel
         image = np.asarray(header)[..., [2, 1, 0, 3]]
-    if image.shape[2] == 4 and image[..., 3].min() < np.max(image):  # no mere opaque alpha
+    if image.shape[2] == 4 and image[..., 3].min() < np.max(image):  # channel 4 is data, not an opaque alpha
         return image[..., [2, 1, 0, 3]]
     return image[..., 0] if (image[..., 1:3] == image[..., :1]).all() else image[..., 2::-1]
 
@@ -69,6 +69,6 @@ def write_png(path: Path, pixels: np.ndarray) -> None:
 
 
 def depth_as_uint16(depth_m: np.ndarray, units_per_metre: int) -> np.ndarray:
-    """What is unknown or does not fit becomes 0."""
+    """Unknown and out-of-range depths become 0."""
     units = (depth_m * units_per_metre).round()
     return np.where((units > 0) & (units <= 65535), units, 0).astype(np.uint16)

@@ -1,4 +1,4 @@
-"""ROS calibration files, and the fields that they share with CameraInfo messages."""
+"""Camera intrinsics from ROS calibration files, and from the same fields in CameraInfo messages."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def camera_from_fields(
     d: Sequence[float],
     is_crop: bool = False,
 ) -> Camera:
-    """Drivers leave K or P empty, so P stands in for a missing K."""
+    """Some drivers leave K or P empty, so P is used if K is missing."""
     matrix = np.array(k, float).reshape(3, 3)
     if not _is_calibrated(matrix):
         matrix, d = np.array(p, float).reshape(3, 4)[:, :3], ()

@@ -1,4 +1,4 @@
-"""Estimates as files."""
+"""Writes estimates to files."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from cdpr_ros.pipeline.preview import preview
 MAPS = ("relative_depth", "depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
 _PICTURES = ("exposure", "transmission")
 _CLOUD, _CAMERA, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "preview.png"
-# Of a `POINT`'s bytes: position and normal, confidence, and red, green and blue.
+# The bytes of a `POINT` record in PLY order: position, normal, confidence, red, green and blue.
 _PLY_BYTES = np.r_[0:24, 28:32, 26, 25, 24]
 
 
 def _remove_results(folder: Path) -> None:
-    """An earlier run's depth must not pass for this one's."""
+    """Delete earlier results, so that an old depth map cannot be mistaken for a new one."""
     names = (*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES), _CLOUD, _CAMERA, _PREVIEW)
     always_written, *others = (folder / name for name in names)
     for path in filter(Path.exists, others):

@@ -19,7 +19,7 @@ from cdpr_ros.io.messages.decoding import camera_from_info, depth_m_from_image, 
 from cdpr_ros.io.messages.stamped_buffer import StampedBuffer
 from cdpr_ros.io.messages.topics import Topics
 from cdpr_ros.io.messages.transforms import TransformBuffer
-from cdpr_ros.io.raw import camera_of, raw_picture
+from cdpr_ros.io.raw import camera_for_picture, raw_picture
 
 Part = TypeVar("Part")
 
@@ -27,9 +27,9 @@ _SAME_STAMP_WAIT_S, _DEPTH_WAIT_S, _TF_WAIT_S = 0.5, 0.1, 0.1
 
 
 class Assembler:
-    """Pairs each raw image with its calibration, its depth image and TF.
+    """Pairs each raw image with its intrinsics, its depth image and TF.
 
-    The `keep_` methods only store a message, so one thread may call them while another calls `frame`.
+    The `add_` methods only store a message, so one thread may call them while another calls `frame`.
     """
 
     def __init__(self, settings: StreamSettings, topics: Topics, is_live: bool = False) -> None:
@@ -40,41 +40,41 @@ class Assembler:
         path = settings.camera_info_file
         self._calibration = read_camera(Path(path).expanduser()) if path else None
         if settings.sensor_calibration:
-            load_correction(Path(settings.sensor_calibration).expanduser())  # fails now, and not on each frame
-        # Calibrations are not paired by stamp: some drivers send theirs once, or never stamp it.
+            load_correction(Path(settings.sensor_calibration).expanduser())  # fail at startup, not on each frame
+        # CameraInfo is not synchronized by stamp: some drivers send it only once, or never stamp it.
         self._info: Any = None
         self._depth_info: Any = None
         self._depths: StampedBuffer[Any] = StampedBuffer()
         self._frame_id: str | None = None
 
-    def keep_info(self, info: Any) -> None:
+    def add_camera_info(self, info: Any) -> None:
         self._info = info
 
-    def keep_depth_info(self, info: Any) -> None:
+    def add_depth_info(self, info: Any) -> None:
         self._depth_info = info
 
-    def keep_depth(self, depth: Any) -> None:
+    def add_depth(self, depth: Any) -> None:
         self._depths.add(stamp_ns(depth), depth)
 
-    def keep_angle(self, topic: str, image: Any) -> None:
-        """For a camera that publishes each polarizer angle on its own topic: an image of any but the first."""
+    def add_angle_image(self, topic: str, image: Any) -> None:
+        """Store a 45, 90 or 135 degree image from a camera that publishes each polarizer angle on its own topic."""
         self._other_angles[topic].add(stamp_ns(image), image)
 
     def frame(self, image: Any, arrival_ns: int, settings: StreamSettings, expects_depth: bool = False) -> Frame:
-        """Other inputs that cannot be used are left out, and named in the frame's warnings.
+        """Build the frame for `image`. Other inputs that cannot be used are left out and reported in its warnings.
 
         The settings `frame_id` and `stamp` are applied to the image's own header, which the outputs then carry.
         """
         sent_ns = stamp_ns(image)
         _override_header(image.header, settings, arrival_ns)
         images = [image, *(self._image_with_stamp(topic, sent_ns) for topic in self._other_angles)]
-        faults = self._header_faults(image.header.frame_id)
+        warnings = self._header_warnings(image.header.frame_id)
 
         def optional(source: str, read: Callable[[], Part]) -> Part | None:
             try:
                 return read()
             except InputError as error:
-                faults.append(f"{source} is not used: {error}")
+                warnings.append(f"{source} is not used: {error}")
                 return None
 
         depth = optional(
@@ -82,14 +82,14 @@ class Assembler:
         )
         plane = optional("table_frame", lambda: self._table_plane(image.header, settings))
         pixels, encodings = zip(*(raw_from_image(each, settings.encoding) for each in images), strict=True)
-        info = self._info  # read last, so that one sent with the image is here
+        info = self._info  # read last, to give a CameraInfo sent with this image time to arrive
         offset = (int(info.roi.x_offset), int(info.roi.y_offset)) if info else (0, 0)
         picture = raw_picture(pixels, encodings[0], settings, offset)
         if info and max(info.binning_x, info.binning_y) > 1 and picture.pixels.shape == pixels[0].shape:
-            raise InputError("CameraInfo says that it is binned, which mixes the four angles; turn binning off")
+            raise InputError("CameraInfo says that the image is binned, which mixes the four angles; turn binning off")
         source = settings.camera_info_file or self._topics.camera_info
         camera = optional(source, lambda: self._camera(picture, settings, pixels[0].shape[:2]))
-        return Frame(picture, camera, depth, plane or (), stamp_ns(image), warnings=tuple(faults))
+        return Frame(picture, camera, depth, plane or (), stamp_ns(image), warnings=tuple(warnings))
 
     def _image_with_stamp(self, topic: str, time_ns: int) -> Any:
         found = self._other_angles[topic].nearest(time_ns, _SAME_STAMP_WAIT_S * self._is_live)
@@ -100,7 +100,7 @@ class Assembler:
     def _pose(self, frame_id: str, header: Any) -> np.ndarray:
         return self.transforms.pose(frame_id, header, _TF_WAIT_S * self._is_live)
 
-    def _header_faults(self, frame_id: str) -> list[str]:
+    def _header_warnings(self, frame_id: str) -> list[str]:
         previous, self._frame_id = self._frame_id, frame_id
         if frame_id and previous in (None, frame_id):
             return []
@@ -113,7 +113,7 @@ class Assembler:
         self, picture: Mosaic | AngleImages, settings: StreamSettings, sent_size: tuple[int, ...]
     ) -> Camera | None:
         camera = self._calibration or (camera_from_info(self._info) if self._info else None)
-        return camera and camera_of(picture, camera, settings, sent_size)
+        return camera and camera_for_picture(picture, camera, settings, sent_size)
 
     def _table_plane(self, header: Any, settings: StreamSettings) -> tuple[float, ...]:
         if not settings.table_frame:

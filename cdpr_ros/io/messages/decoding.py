@@ -9,7 +9,7 @@ import numpy as np
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.io.encodings import Encoding, pixels_of, raw_encoding
+from cdpr_ros.io.encodings import Encoding, pixels_from_image, raw_encoding
 from cdpr_ros.io.files.images import decode_image
 from cdpr_ros.io.files.intrinsics import camera_from_fields
 
@@ -25,7 +25,7 @@ def nanoseconds(stamp: Any) -> int:
 
 
 def encoding_name(image: Any) -> str:
-    """Of an Image, or of what a CompressedImage was made from."""
+    """The encoding of an Image, or the original encoding of a CompressedImage."""
     if hasattr(image, "encoding"):
         return str(image.encoding)
     original, separator, _ = image.format.partition(";")
@@ -38,12 +38,12 @@ def raw_from_image(image: Any, encoding_override: str = "") -> tuple[np.ndarray,
     if hasattr(image, "encoding"):
         if encoding_override and image.step >= 1.5 * encoding.row_bytes(image.width):
             raise InputError(f"its rows of {image.step} bytes are too long for {encoding_override}; correct encoding")
-        return pixels_of(image, encoding), encoding
+        return pixels_from_image(image, encoding), encoding
     return decode_image(io.BytesIO(image.data), f"the image ('{image.format}')", lossless=True), encoding
 
 
 def depth_m_from_image(image: Any) -> np.ndarray:
-    """Of a depth Image or a DisparityImage."""
+    """Depth in metres from a depth Image or a DisparityImage."""
     if hasattr(image, "min_disparity"):
         return _depth_m_from_disparity(image)
     if not hasattr(image, "encoding"):
@@ -51,19 +51,19 @@ def depth_m_from_image(image: Any) -> np.ndarray:
     if image.encoding not in DEPTH_ENCODINGS:
         raise InputError(f"encoding '{image.encoding}' is not depth; use 16UC1 in millimetres or 32FC1 in metres")
     stored, metres_per_unit = DEPTH_ENCODINGS[image.encoding]
-    return pixels_of(image, Encoding(stored)).astype(np.float32) * metres_per_unit
+    return pixels_from_image(image, Encoding(stored)).astype(np.float32) * metres_per_unit
 
 
 def _depth_m_from_disparity(message: Any) -> np.ndarray:
     if message.image.encoding != "32FC1" or not abs(message.f * message.t) > 0:
         raise InputError("a DisparityImage needs 32FC1 pixels, a focal length f and a baseline t")
-    disparity_px = pixels_of(message.image, Encoding("f4"))
+    disparity_px = pixels_from_image(message.image, Encoding("f4"))
     is_match = (disparity_px >= message.min_disparity) & (disparity_px > 0)
     return abs(message.f * message.t) / np.where(is_match, disparity_px, np.nan).astype(np.float32)
 
 
 def camera_from_info(info: Any, of_depth: bool = False) -> Camera:
-    """The camera of the images that are sent, after the region of interest and binning."""
+    """The intrinsics of the published images, after applying the region of interest and binning."""
     k, d, p = (list(values) for values in (info.k, info.d, info.p))
     if of_depth and p[0] > 0 and not np.allclose([p[0], p[2], p[5], p[6]], [k[0], k[2], k[4], k[5]]):
         k = [0.0] * 9  # stereo depth is rectified: P describes it, while K and D are of the raw image

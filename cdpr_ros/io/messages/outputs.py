@@ -22,7 +22,7 @@ _FLOAT32 = 7  # PointField's code
 
 
 def output_fields(topic: str, estimate: Estimate, settings: StreamSettings) -> dict[str, Any] | None:
-    """All but the header, or None where the estimate has nothing for the topic. A cloud's `fields` are dicts."""
+    """The message's fields except the header, or None if the topic has no data. A cloud's `fields` are dicts."""
     if topic == "camera_info":
         return _info_fields(estimate.camera) if estimate.camera else None
     values = preview(estimate) if topic == "preview" else getattr(estimate, topic)
@@ -54,7 +54,7 @@ def _grid(values: np.ndarray) -> dict[str, Any]:
 
 
 def _info_fields(camera: Camera) -> dict[str, Any]:
-    """K equals P and nothing is distorted, so every consumer back-projects alike."""
+    """K equals P and nothing is distorted, so every consumer gets the same back-projection."""
     return {
         "height": camera.height,
         "width": camera.width,

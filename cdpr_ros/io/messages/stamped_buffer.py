@@ -25,9 +25,9 @@ class StampedBuffer(Generic[Item]):
         with self._added:
             if self._items and stamp_ns < self._items[-1][0] - _JUMP_BACK_NS:  # a bag has looped
                 self._items.clear()
-            place = bisect_left(self._items, stamp_ns, key=_STAMP)
-            if place < len(self._items) and self._items[place][0] == stamp_ns:
-                del self._items[place]
+            index = bisect_left(self._items, stamp_ns, key=_STAMP)
+            if index < len(self._items) and self._items[index][0] == stamp_ns:
+                del self._items[index]
             insort(self._items, (stamp_ns, item), key=_STAMP)
             del self._items[: -self._length]
             self._added.notify_all()

@@ -16,14 +16,14 @@ class Topics:
     depth_info: str
 
 
-def info_beside(image_topic: str) -> str:
-    """stereo_image_proc gives its disparity in the left camera's view."""
+def camera_info_topic_for(image_topic: str) -> str:
+    """The CameraInfo topic of an image topic. A disparity from stereo_image_proc uses the left camera's."""
     folder, slash, name = image_topic.removesuffix("/compressed").rpartition("/")
     return f"{folder}{slash}{'left/' if name == 'disparity' else ''}camera_info"
 
 
 def is_own_output(topic: str) -> bool:
-    """A bag may hold what the node published while it was recorded. Its relative depth would pass for metres."""
+    """Whether this node published a recorded topic. Its relative depth could be mistaken for metric depth."""
     folder, _, name = topic.rpartition("/")
     return name == "relative_depth" or (folder.endswith("/cdpr") and not name.startswith("image_raw"))
 

@@ -12,15 +12,15 @@ from cdpr_ros.io.messages.decoding import nanoseconds, stamp_ns
 from cdpr_ros.io.messages.stamped_buffer import StampedBuffer
 
 _MAX_EXTRAPOLATION_NS = 50_000_000
-_KEPT_TRANSFORMS = 10_000  # of each moving link
+_BUFFER_LENGTH = 10_000  # transforms per dynamic link
 
 
 class TransformBuffer:
-    """Interpolates moving links as tf2 does, but needs no ROS. One thread may add while another looks up."""
+    """Interpolates transforms as tf2 does, but needs no ROS. One thread may add while another looks up."""
 
     def __init__(self) -> None:
         self._static: dict[str, Any] = {}  # by child frame
-        self._moving: dict[str, StampedBuffer[Any]] = {}
+        self._dynamic: dict[str, StampedBuffer[Any]] = {}
 
     def add(self, message: Any, is_static: bool) -> None:
         """`message` is a tf2_msgs TFMessage."""
@@ -29,14 +29,14 @@ class TransformBuffer:
             if is_static:
                 self._static[child] = link
             else:
-                self._moving.setdefault(child, StampedBuffer(_KEPT_TRANSFORMS)).add(stamp_ns(link), link)
+                self._dynamic.setdefault(child, StampedBuffer(_BUFFER_LENGTH)).add(stamp_ns(link), link)
 
-    def pose(self, frame_id: str, viewer: Any, wait_s: float = 0.0) -> np.ndarray:
-        """(4, 4) that takes points from `frame_id` into the frame of the header `viewer`, at that header's stamp."""
-        time_ns = nanoseconds(viewer.stamp)
-        source, target = self._path_to_root(frame_id), self._path_to_root(viewer.frame_id)
+    def pose(self, frame_id: str, target_header: Any, wait_s: float = 0.0) -> np.ndarray:
+        """The (4, 4) transform from `frame_id` to the frame of `target_header`, at that header's stamp."""
+        time_ns = nanoseconds(target_header.stamp)
+        source, target = self._path_to_root(frame_id), self._path_to_root(target_header.frame_id)
         if source[-1] != target[-1]:
-            raise InputError(f"TF does not link '{frame_id}' and '{viewer.frame_id}'")
+            raise InputError(f"TF does not link '{frame_id}' and '{target_header.frame_id}'")
         source_pose, target_pose = (
             self._chain([name for name in path if name not in other], time_ns, wait_s)
             for path, other in ((source, target), (target, source))
@@ -50,7 +50,7 @@ class TransformBuffer:
         return path
 
     def _parent(self, child: str) -> str | None:
-        latest = self._moving[child].nearest(2**63) if child in self._moving else None
+        latest = self._dynamic[child].nearest(2**63) if child in self._dynamic else None
         link = latest[1] if latest else self._static.get(child)
         return link and link.header.frame_id.lstrip("/")
 
@@ -62,7 +62,7 @@ class TransformBuffer:
         return pose
 
     def _link_at(self, child: str, time_ns: int, wait_s: float) -> np.ndarray:
-        samples = self._moving[child].around(time_ns, wait_s) if child in self._moving else []
+        samples = self._dynamic[child].around(time_ns, wait_s) if child in self._dynamic else []
         if samples and samples[0][0] - _MAX_EXTRAPOLATION_NS <= time_ns <= samples[-1][0] + _MAX_EXTRAPOLATION_NS:
             (start_ns, start), (end_ns, end) = samples[0], samples[-1]
             return interpolate_poses(_matrix(start), _matrix(end), (time_ns - start_ns) / max(end_ns - start_ns, 1))
