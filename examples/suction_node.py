@@ -35,8 +35,8 @@ class SuctionNode(Node):
 
 
 def approach_pose(point: np.ndarray, normal: np.ndarray) -> Pose:
-    shortest_turn = np.append(np.cross([0, 0, 1], -normal), 1 - normal[2])
-    x, y, z, w = (shortest_turn / np.linalg.norm(shortest_turn)).tolist()
+    shortest_rotation = np.append(np.cross([0, 0, 1], -normal), 1 - normal[2])
+    x, y, z, w = (shortest_rotation / np.linalg.norm(shortest_rotation)).tolist()
     return Pose(position=Point(x=point[0], y=point[1], z=point[2]), orientation=Quaternion(x=x, y=y, z=z, w=w))
 
 

@@ -20,16 +20,16 @@ INCLUDED = "cdpr_ros_included"  # an include has no scope, so a second camera wo
 ARGUMENTS = {
     "camera": ("", f"A driver's preset: {', '.join(PRESETS)}. It overrides params_file."),
     "image_topic": ("", "The polarization camera's raw images. Default: the preset's, or image_raw."),
-    "camera_info_topic": ("", "Its calibration. Default: camera_info beside image_topic."),
+    "camera_info_topic": ("", "Its intrinsics. Default: camera_info in the namespace of image_topic."),
     "depth_topic": (
         "anchor/depth",
-        "A depth camera's image or a stereo matcher's DisparityImage, which gives the metres.",
+        "A depth camera's image or a stereo matcher's DisparityImage, which gives the metric scale.",
     ),
-    "depth_info_topic": ("", "Its calibration. Default: camera_info beside depth_topic."),
+    "depth_info_topic": ("", "Its intrinsics. Default: camera_info in the namespace of depth_topic."),
     "namespace": ("", "Namespace of the node and of relative topic names."),
     "params_file": (str(SHARE / "config" / "default.yaml"), "Parameter file. Launch arguments override it."),
     "bag": ("", "A bag to replay once the node is ready, or demo for the bundled one."),
-    "loop": ("false", "Replay the bag over and over."),
+    "loop": ("false", "Replay the bag in a loop."),
     "rviz": ("false", "Open RViz with the bundled layout."),
     "fixed_frame": ("camera_optical_frame", "RViz's fixed frame: the image's frame id, or one linked to it by TF."),
 }
@@ -57,7 +57,7 @@ def nodes(context: LaunchContext) -> list[Node]:
     preset_topic = preset.pop("image_topic", "image_raw")
     image_topic = given["image_topic"] or preset_topic
     overrides = {name: parameter(given[name], rules.default) for name, rules in NodeSettings.options() if given[name]}
-    # Arrival must then mean the time of recording, which the depth images and TF were stamped with.
+    # With a bag, stamp:=arrival must use the recording time, which the depth images and TF were stamped with.
     stamps = [*values_of("stamp", yaml.safe_load(params_file.read_bytes())), preset.get("stamp"), given["stamp"]]
     needs_clock = bool(given["bag"]) and [stamp for stamp in stamps if stamp][-1:] == ["arrival"]
     overrides |= {"use_sim_time": True} if needs_clock else {}
@@ -76,7 +76,7 @@ def nodes(context: LaunchContext) -> list[Node]:
             parameters=[params_file, preset, overrides],
             remappings=remappings,
             output="screen",
-            on_exit=Shutdown() if given["bag"] else None,  # or the bag would wait for it for ever
+            on_exit=Shutdown() if given["bag"] else None,  # otherwise the bag player would wait for ever
         )
     ]
     if given["bag"]:
@@ -100,14 +100,14 @@ def nodes(context: LaunchContext) -> list[Node]:
 
 
 def parameter(text: str, default: Any) -> Any:
-    """Names and lists go to the node as typed, which checks them; as YAML, `[0, 0, -1, 0.5]` would be refused."""
+    """Strings and lists are passed as text, and the node checks them. As YAML, `[0, 0, -1, 0.5]` would be refused."""
     if isinstance(default, str | tuple):
         return ParameterValue(text, value_type=str)
     return yaml.safe_load(text)
 
 
 def values_of(name: str, parameters: Any) -> list[Any]:
-    """Wherever a parameter file's namespaces have put them."""
+    """All values of a parameter, in any namespace of a parameter file."""
     if not isinstance(parameters, dict):
         return []
     return [

@@ -36,27 +36,27 @@ def build_on_installed_ros() -> None:
     pins = {name: f"=={metadata.version(name)}" for name in names} | {"setuptools": "<80"}  # 80 breaks colcon
     if re.match(r"==1\.2[0-3]\.", pins.get("numpy", "")):  # Humble's is too old, but any 1.x suits its binaries
         pins["numpy"] = "<2"
-    kept = VENV / "kept.txt"
-    kept.write_text("".join(f"{name}{version}\n" for name, version in pins.items()))
+    constraints = VENV / "kept.txt"
+    constraints.write_text("".join(f"{name}{version}\n" for name, version in pins.items()))
 
     pip_install("--no-deps", "--editable", ".")
     [package] = metadata.distributions(name="cdpr_ros", path=[str(PACKAGES)])
     wanted = [requirement.partition(";")[0] for requirement in package.requires or () if "train" not in requirement]
-    wanted = [requirement for requirement in wanted if not requirement.startswith("mitsuba")]  # it tests `train`
+    wanted = [requirement for requirement in wanted if not requirement.startswith("mitsuba")]  # it only tests `train`
     if util.find_spec("cv2"):  # pip does not recognise the distribution's build
         wanted = [requirement for requirement in wanted if not requirement.startswith("opencv")]
     if not util.find_spec("colcon_core"):
         wanted.append("colcon-common-extensions")
     wanted.append("packaging>=24.2")  # torch brings a setuptools that fails on Humble's
-    pip_install("--no-warn-conflicts", "--constraint", kept, *wanted)
+    pip_install("--no-warn-conflicts", "--constraint", constraints, *wanted)
 
 
-def bring_ros_wheels() -> None:
+def install_ros_wheels() -> None:
     if (sys.platform, platform.machine()) != ("linux", "x86_64") or sys.version_info < (3, 11):
         sys.exit("Source a ROS 2 install first: the ROS wheels need x86-64 Linux and Python 3.11 or newer.")
     pip_install("-c", "requirements/lock.txt", "-r", "requirements/ros_wheels.txt", "--editable", ".[train,test]")
 
-    # These name include folders that existed only on the machine that built the wheels.
+    # These files refer to include folders that existed only on the machine that built the wheels.
     for export in VENV.glob("share/*/cmake/*rosidl_generator_pyExport.cmake"):
         export.write_text(re.sub(r'(INTERFACE_INCLUDE_DIRECTORIES) "/opt/python/[^"]*"', r'\1 ""', export.read_text()))
     activate = VENV / "bin" / "activate"
@@ -84,7 +84,7 @@ def main() -> None:
     if sourced:
         build_on_installed_ros()
     else:
-        bring_ros_wheels()
+        install_ros_wheels()
     INSTALLED.write_text(digest)
 
 

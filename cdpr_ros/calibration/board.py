@@ -14,19 +14,21 @@ SQUARES = (11, 7)  # odd rows: OpenCV 4.6 and its successors draw even ones diff
 _MARKER_SHARE = 0.75
 _MIN_CORNERS = 12
 _aruco: Any = cv2.aruco
-_HAS_DETECTOR_CLASS = hasattr(_aruco, "CharucoDetector")  # OpenCV 4.6, as on Jazzy, has not
+_HAS_DETECTOR_CLASS = hasattr(_aruco, "CharucoDetector")  # OpenCV 4.6, as on Jazzy, does not have it
 
 
 @dataclass(frozen=True)
-class Sighting:
+class BoardDetection:
     points_m: np.ndarray  # (N, 3) float32, on the board
     pixels: np.ndarray  # (N, 2) float32
 
     def pose(self, camera: Camera) -> tuple[np.ndarray, float]:
         """(4, 4) from the board into the camera's frame, and the reprojection error in pixels."""
-        _, turns, positions, errors = cv2.solvePnPGeneric(self.points_m, camera.undistort(self.pixels), np.eye(3), None)
+        _, rotations, positions, errors = cv2.solvePnPGeneric(
+            self.points_m, camera.undistort(self.pixels), np.eye(3), None
+        )
         pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3:] = cv2.Rodrigues(turns[0])[0], positions[0]
+        pose[:3, :3], pose[:3, 3:] = cv2.Rodrigues(rotations[0])[0], positions[0]
         return pose, float(np.ravel(errors)[0]) * camera.fx
 
 
@@ -36,25 +38,25 @@ def board_picture(square_px: int = 240) -> np.ndarray:
     return np.pad(picture, square_px // 2, constant_values=255)
 
 
-def find_board(grey: np.ndarray, square_m: float) -> Sighting | None:
-    """In linear light (H, W) of any scale."""
+def find_board(grey: np.ndarray, square_m: float) -> BoardDetection | None:
+    """Detect the board in a linear intensity image (H, W) of any scale."""
     grey = (grey / max(float(np.quantile(grey, 0.99)), 1e-9)).clip(0, 1).astype(np.float32)
     board, display = _board(), (np.sqrt(grey) * 255).astype(np.uint8)
-    corners = numbers = None
+    corners = corner_ids = None
     if _HAS_DETECTOR_CLASS:
-        corners, numbers, _, _ = _aruco.CharucoDetector(board).detectBoard(display)
+        corners, corner_ids, _, _ = _aruco.CharucoDetector(board).detectBoard(display)
     elif len((markers := _aruco.detectMarkers(display, board.dictionary))[0]):
-        _, corners, numbers = _aruco.interpolateCornersCharuco(markers[0], markers[1], display, board)
-    if corners is None or numbers is None or len(numbers) < _MIN_CORNERS:
+        _, corners, corner_ids = _aruco.interpolateCornersCharuco(markers[0], markers[1], display, board)
+    if corners is None or corner_ids is None or len(corner_ids) < _MIN_CORNERS:
         return None
-    rows, columns = np.divmod(numbers.ravel(), SQUARES[0] - 1)
+    rows, columns = np.divmod(corner_ids.ravel(), SQUARES[0] - 1)
     if min(np.ptp(rows), np.ptp(columns)) < 2:
         return None
-    # Again on linear light, and because OpenCV's versions differ by half a pixel in where they put a corner.
+    # Refine the corners on the linear image. This also removes a half-pixel difference between OpenCV versions.
     radius = max(2, round(0.12 * np.linalg.norm(np.diff(corners.reshape(-1, 2), axis=0), axis=1).min()))
     corners = cv2.cornerSubPix(grey, corners.reshape(-1, 1, 2), (radius, radius), (-1, -1), (3, 50, 1e-3))
     points_m = np.column_stack([columns, rows, 0 * rows]) * square_m
-    return Sighting(points_m.astype(np.float32), corners.reshape(-1, 2))
+    return BoardDetection(points_m.astype(np.float32), corners.reshape(-1, 2))
 
 
 def _board() -> Any:

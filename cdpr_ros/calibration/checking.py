@@ -1,4 +1,4 @@
-"""Looks at a frame or a bag as a camera's new owner would want it looked at."""
+"""The checks of `cdpr check`, which find camera setup problems in a frame or a bag."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
 _FRAMES = 10
 _MAX_SATURATED, _MAX_DARK = 0.05, 0.3
 _MAX_ANGLE_ERROR_DEG = 8
-_OWN_CLOCK_S = 5
+_MAX_CLOCK_OFFSET_S = 5
 
 
 class Finding(NamedTuple):
@@ -46,7 +46,7 @@ def check_bag(path: Path, settings: BagSettings, polarizer_deg: float | None) ->
     yield Finding(f"encoding '{encoding_name(last.image)}', frame id '{last.image.header.frame_id}'")
     if last.time_ns > first.time_ns:
         yield Finding(f"about {(len(readable) - 1) * 1e9 / (last.time_ns - first.time_ns):.3g} frames a second")
-    if (lag_s := abs(last.time_ns - stamp_ns(last.image)) / 1e9) > _OWN_CLOCK_S:
+    if (lag_s := abs(last.time_ns - stamp_ns(last.image)) / 1e9) > _MAX_CLOCK_OFFSET_S:
         yield Finding(f"the stamps are {lag_s:.0f} s from the recorder's clock; set stamp to arrival", True)
     assert last.frame
     yield from check_frame(last.frame, settings, polarizer_deg)
@@ -83,7 +83,7 @@ def _exposure_findings(image: PolarImage) -> Iterator[Finding]:
     dark, saturated = (float((exposure == level).float().mean()) for level in (DARK, SATURATED))
     yield Finding(f"full scale {image.levels.full_scale}; {dark:.0%} dark, {saturated:.0%} saturated")
     if saturated > _MAX_SATURATED:
-        yield Finding("saturated pixels falsify the polarization; shorten the exposure", True)
+        yield Finding("saturated pixels corrupt the polarization; shorten the exposure", True)
     if dark > _MAX_DARK:
         yield Finding("dark pixels hold only noise; lengthen the exposure or add light", True)
 
@@ -98,5 +98,5 @@ def _angle_finding(image: PolarImage, polarizer_deg: float) -> Finding:
     if dolp < 0.3:
         return Finding(f"{reading}; the polarizer must fill the middle fifth of the image", True)
     if abs((aolp_deg - polarizer_deg + 90) % 180 - 90) < _MAX_ANGLE_ERROR_DEG:
-        return Finding(f"{reading}, as the polarizer stands")
+        return Finding(f"{reading}, which matches the polarizer")
     return Finding(f"{reading}, and not {polarizer_deg:g}; check angles, roi_offset and mirror", True)

@@ -1,4 +1,4 @@
-"""The steps of `cdpr calibrate`, from files to files. Each returns what to tell the user."""
+"""The steps of `cdpr calibrate`. Each reads its input files and returns the text to print."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from tqdm import tqdm
 
-from cdpr_ros.calibration.board import SQUARES, Sighting, board_picture, find_board
+from cdpr_ros.calibration.board import SQUARES, BoardDetection, board_picture, find_board
 from cdpr_ros.calibration.geometry import calibrate_depth_pose, calibrate_lens, table_plane
 from cdpr_ros.calibration.sensor import calibrate_sensor
 from cdpr_ros.core.camera import Camera
@@ -33,8 +33,8 @@ _PRINTED_SQUARE_MM = 22  # fits A4 and Letter
 
 def board(out: Path) -> str:
     picture = board_picture()
-    dots_an_inch = picture.shape[1] / (SQUARES[0] + 1) / _PRINTED_SQUARE_MM * 25.4
-    Image.fromarray(picture).save(out, "PNG", dpi=(dots_an_inch, dots_an_inch))
+    dots_per_inch = picture.shape[1] / (SQUARES[0] + 1) / _PRINTED_SQUARE_MM * 25.4
+    Image.fromarray(picture).save(out, "PNG", dpi=(dots_per_inch, dots_per_inch))
     return f"print {out}, glue it to something flat, and measure a square: it should be about {_PRINTED_SQUARE_MM} mm"
 
 
@@ -52,15 +52,15 @@ def sensor(dark: Sequence[Path], flat: Sequence[Path], out: Path, form: RawForma
 
 
 def lens(frames: Sequence[Path], out: Path, form: RawFormat) -> str:
-    sightings, sizes = [], set()
+    detections, sizes = [], set()
     for path, frame in zip(frames, _frames(frames, form), strict=True):
         sizes.add(frame.picture.size)
-        sightings.append(_sighting(path, _grey(frame), square_m=1))
+        detections.append(_detect_board(path, _grey(frame), square_m=1))
     if len(sizes) > 1:
         raise InputError("the frames differ in size")
-    camera, error_px = calibrate_lens([each for each in sightings if each], sizes.pop())
+    camera, error_px = calibrate_lens([each for each in detections if each], sizes.pop())
     write_camera(out, mirrored(camera, form))
-    return f"focal length {camera.fx:.1f} pixels, corners within {error_px:.2f}\ncamera_info_file:={out.resolve()}"
+    return f"focal length {camera.fx:.1f} pixels, reprojection error {error_px:.2f}\ncamera_info_file:={out.resolve()}"
 
 
 def depth(
@@ -77,9 +77,12 @@ def depth(
     for path, frame, image_path in zip(frames, _frames(frames, form, camera), images, strict=True):
         image = np.atleast_3d(read_image(image_path))[..., :3].mean(2)
         depth_camera.check_fits(image.shape)
-        ours, theirs = _sighting(path, _grey(frame), square_m), _sighting(image_path, image, square_m)
-        if ours and theirs:
-            pairs.append((ours, theirs))
+        in_frame, in_depth_image = (
+            _detect_board(path, _grey(frame), square_m),
+            _detect_board(image_path, image, square_m),
+        )
+        if in_frame and in_depth_image:
+            pairs.append((in_frame, in_depth_image))
     assert frame.camera
     pose, disagreement_m = calibrate_depth_pose(pairs, frame.camera, depth_camera)
     return f'the pairs agree within {1e3 * disagreement_m:.1f} mm\ndepth_pose:="{_text(pose_numbers(pose))}"'
@@ -87,10 +90,10 @@ def depth(
 
 def table(path: Path, camera_info: Path, square_m: float, thickness_m: float, form: RawFormat) -> str:
     [frame] = _frames([path], form, read_camera(camera_info))
-    if not (sighting := find_board(_grey(frame), square_m)):
+    if not (detection := find_board(_grey(frame), square_m)):
         raise InputError(f"the board is not in view in {path}")
     assert frame.camera
-    return f'table_plane:="{_text(table_plane(sighting, frame.camera, thickness_m).tolist())}"'
+    return f'table_plane:="{_text(table_plane(detection, frame.camera, thickness_m).tolist())}"'
 
 
 def _frames(paths: Sequence[Path], form: RawFormat, camera: Camera | None = None) -> Iterator[Frame]:
@@ -102,10 +105,10 @@ def _grey(frame: Frame) -> np.ndarray:
     return (to_linear(image.rgb).mean(0) if image.stokes is None else image.stokes[0]).numpy()
 
 
-def _sighting(path: Path, grey: np.ndarray, square_m: float) -> Sighting | None:
-    if not (sighting := find_board(grey, square_m)):
+def _detect_board(path: Path, grey: np.ndarray, square_m: float) -> BoardDetection | None:
+    if not (detection := find_board(grey, square_m)):
         tqdm.write(f"{path}: too little of the board is in view; left out", sys.stderr)
-    return sighting
+    return detection
 
 
 def _text(numbers: Sequence[float]) -> str:

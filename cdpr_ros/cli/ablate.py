@@ -1,4 +1,4 @@
-"""Train the diffusion model with each kind of fusion, and print the paper's ablation tables. It can be continued."""
+"""Train the diffusion model with each kind of fusion, and print the paper's ablation tables. Rerun it to resume."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ from cdpr_ros.training.recipes import FUSIONS, DiffusionRecipe
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_data_arguments(parser)
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets the models and scores.json.")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="Output folder for the models and scores.json."
+    )
     parser.add_argument("--fusions", nargs="+", choices=FUSIONS, default=FUSIONS, help="Default: all.")
     add_flags(parser, DiffusionRecipe, only=dict(DiffusionRecipe.options()).keys() - {"fusion"})
 
@@ -24,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     recipe, data, out = read_flags(arguments, DiffusionRecipe), read_data_arguments(arguments), arguments.out
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise SettingError("cdpr ablate runs in one process; spread it by giving each machine other --fusions")
+        raise SettingError("cdpr ablate runs in one process; to use several machines, give each different --fusions")
     if not data.held_out:
         raise SettingError("give the frames to score on as --validate")
 
@@ -39,7 +41,7 @@ def run(arguments: Namespace) -> int:
     for fusion in arguments.fusions:
         train_model(replace(recipe, fusion=fusion), replace(data, held_out=None), out / fusion)
         scored.append(score_checkpoint(out / fusion, fusion, examples))
-        gc.collect()  # the scored model is held by a cycle
+        gc.collect()  # the scored model is held by a reference cycle
     write_json(out / "scores.json", mean_tables(scored))
     print(f"{recipe.target}, mean of {len(examples)} frames\n\n{as_text(mean_tables(scored))}")
     return 0

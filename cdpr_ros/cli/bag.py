@@ -20,7 +20,7 @@ from cdpr_ros.core.writing import output_name
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="IN", help="A bag's folder, or its one file.")
-    parser.add_argument("out", type=Path, metavar="OUT", help="The new bag; for several, the folder that gets them.")
+    parser.add_argument("out", type=Path, metavar="OUT", help="The output bag, or a folder for several bags.")
     add_flags(parser, BagSettings)
 
 
@@ -76,7 +76,7 @@ def _jobs(inputs: list[Path], out: Path) -> list[tuple[Path, Path]]:
 
 @contextmanager
 def _stop_signals() -> Iterator[Event]:
-    """An exception in the middle of a write would leave the bag unreadable."""
+    """Turns signals into an event, because an exception in the middle of a write would leave the bag unreadable."""
     stop = Event()
     handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -1,4 +1,4 @@
-"""Calibrate the sensor, the lens, a depth camera's pose or the table's plane."""
+"""Calibrate the sensor, the lens's intrinsics, a depth camera's extrinsics or the table plane."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _STEPS = {
     "board": "Write the ChArUco board to print.",
     "sensor": "Dark and flat-field corrections.",
     "lens": "Intrinsics and distortion, from frames of the board at different tilts.",
-    "depth": "The depth camera's pose, from pairs of images of the board.",
+    "depth": "The depth camera's extrinsics, from pairs of images of the board.",
     "table": "The table's plane, from a frame in which the board lies on it.",
 }
 
@@ -31,13 +31,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         required=True,
         type=Path,
         metavar="PNG",
-        help="For each frame, the infrared or colour image in whose view the depth is given.",
+        help="For each frame, the infrared or colour image that the depth is registered to.",
     )
-    depth.add_argument("--depth-info", required=True, type=Path, metavar="YAML", help="The calibration of those.")
+    depth.add_argument("--depth-info", required=True, type=Path, metavar="YAML", help="Intrinsics of those images.")
     for step in (depth, table):
-        step.add_argument("--camera-info", required=True, type=Path, metavar="YAML", help="From the lens step.")
-        step.add_argument("--square-m", required=True, type=float, metavar="N", help="A printed square's side.")
-    table.add_argument("--thickness-m", required=True, type=float, metavar="N", help="Of the print and its backing.")
+        step.add_argument(
+            "--camera-info", required=True, type=Path, metavar="YAML", help="Intrinsics from the lens step."
+        )
+        step.add_argument("--square-m", required=True, type=float, metavar="N", help="Side of a printed square.")
+    table.add_argument(
+        "--thickness-m", required=True, type=float, metavar="N", help="Thickness of the printed board with its backing."
+    )
     for step, kind in ((board, "PNG"), (sensor, "NPZ"), (lens, "YAML")):
         step.add_argument("--out", required=True, type=Path, metavar=kind, help="The new file.")
     for step in (sensor, lens, depth, table):

@@ -1,4 +1,4 @@
-"""Say what sensor a frame or a bag seems to come from, and what is wrong with it. Loads no model."""
+"""Detect the sensor type of a frame or a bag, and report camera setup problems. Loads no model."""
 
 from __future__ import annotations
 

@@ -14,7 +14,9 @@ _SETTINGS = ("sensor", "device", "precision", "dereflect_model", *dict(RawFormat
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="INPUT", help="A raw mosaic file or a frame folder.")
-    parser.add_argument("--out", required=True, type=Path, metavar="PNG", help="Gets linear 16-bit light, full size.")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="PNG", help="Output image: linear, 16-bit, full size."
+    )
     add_flags(parser, FileSettings, only=_SETTINGS)
 
 
@@ -37,7 +39,9 @@ def run(arguments: Namespace) -> int:
     picture = read_frame(arguments.input, **settings.values_of(RawFormat)).picture
     runtime = Runtime.choose(settings.device, settings.precision)
     if (stokes := decode_by_colour(picture, picture.size, settings.sensor, runtime.device)) is None:
-        raise InputError(f"{arguments.input} holds no polarization, which is what tells a reflection from the scene")
+        raise InputError(
+            f"{arguments.input} holds no polarization, which is needed to separate a reflection from the scene"
+        )
     light = ReflectionRemover(settings.dereflect_model, runtime).transmission(stokes)
     with atomically(out) as path:
         write_png(path, (65535 * light).round().permute(1, 2, 0).squeeze(2).cpu().numpy().astype(np.uint16))

@@ -17,13 +17,17 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", nargs="+", type=Path, metavar="DATA", help="A data set; see docs/training.md.")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets scores.json and pictures.")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="Output folder for scores.json and pictures."
+    )
     parser.add_argument(
         "--baseline-m", type=float, default=0, metavar="N", help="Also score as a stereo pair's disparity."
     )
     test = parser.add_mutually_exclusive_group()
     test.add_argument("--without-polarization", action="store_true", help="Show the model only the RGB image.")
-    test.add_argument("--noise", type=float, metavar="BETA", help="Add noise of this deviation to the polarization.")
+    test.add_argument(
+        "--noise", type=float, metavar="BETA", help="Add noise of this standard deviation to the polarization."
+    )
     test.add_argument(
         "--reflections", action="store_true", help="Score the reflection remover, on pictures or PolaRGB."
     )

@@ -1,4 +1,4 @@
-"""Download all that these settings need, for a robot without a network."""
+"""Download the models that these settings need, for a robot without a network."""
 
 from __future__ import annotations
 
@@ -22,6 +22,6 @@ def run(arguments: Namespace) -> int:
 
     from cdpr_ros.pipeline.estimator import Estimator
 
-    estimator = Estimator(**asdict(settings))  # loading also shows that the files are whole
+    estimator = Estimator(**asdict(settings))  # loading also checks that the files are complete
     print(f"{estimator.model_name} now loads without a network, here and wherever {HF_HUB_CACHE} is copied to")
     return 0

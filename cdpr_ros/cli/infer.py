@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="A raw mosaic file or a frame folder.")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets one folder for each input.")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="Output folder, with one subfolder for each input."
+    )
     parser.add_argument("--camera-info", type=Path, metavar="YAML", help="ROS calibration file for all inputs.")
     add_flags(parser, FileSettings)
 
@@ -46,11 +48,11 @@ def run(arguments: Namespace) -> int:
             if owners.setdefault(folder, path) != path:
                 raise InputError(f"{folder} already holds the results of {owners[folder]}; give it another --out")
             if folder.exists() and folder.samefile(path):
-                raise InputError("its results would replace files of its own; give it another --out")
+                raise InputError("its results would overwrite its input files; give it another --out")
             frame = read_frame(path, camera, **settings.values_of(RawFormat))
             estimate = estimator.estimate(frame)
             write_results(folder, estimate)
-        except (CdprError, OSError, RuntimeError) as error:  # the last is torch out of memory
+        except (CdprError, OSError, RuntimeError) as error:  # RuntimeError: torch is out of memory
             tqdm.write(f"{path}: {describe(error)}", sys.stderr)
             failed = True
         else:

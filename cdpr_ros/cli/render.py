@@ -10,8 +10,10 @@ from cdpr_ros.simulation.recipes import RenderRecipe
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets one folder for each frame.")
-    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N. auto is CUDA where there is one.")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="Output folder, with one subfolder for each frame."
+    )
+    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N. auto uses CUDA if it is available.")
     parser.add_argument("--workers", type=int, default=0, help="Processes that build scenes. A GPU needs several.")
     add_flags(parser, RenderRecipe)
 

@@ -16,7 +16,9 @@ _LISTED = ("rgb.png", "depth_mm.png", "aolp.png", "dolp.png")
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", nargs="+", type=Path, metavar="DATA", help="A folder of scenes or of frame folders.")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets frame folders and list.txt.")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="Output folder for the frame folders and list.txt."
+    )
     parser.add_argument("--cameras", type=Path, metavar="CSV", help="Hypersim's metadata_camera_parameters.csv.")
     add_flags(parser, SynthesisRecipe)
 
@@ -28,9 +30,9 @@ def run(arguments: Namespace) -> int:
     from tqdm import tqdm
 
     from cdpr_ros.simulation.hyperpol import read_plain_folder, write_synthetic
-    from cdpr_ros.simulation.hypersim import read_hypersim, read_lenses
+    from cdpr_ros.simulation.hypersim import read_camera_parameters, read_hypersim
 
-    lenses, failed = read_lenses(arguments.cameras) if arguments.cameras else {}, False
+    lenses, failed = read_camera_parameters(arguments.cameras) if arguments.cameras else {}, False
     for name, path in tqdm(_inputs(arguments.data, out).items(), unit="frame", disable=None):
         try:
             if not (out / name).exists():
@@ -47,7 +49,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _inputs(roots: list[Path], out: Path) -> dict[str, Path]:
-    """By the name of the folder that each becomes."""
+    """The inputs, keyed by the name of their output folder."""
     from cdpr_ros.simulation.hypersim import frame_name
 
     inputs: dict[str, Path] = {}

@@ -31,20 +31,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name, recipe in _RECIPES.items():
         kind = kinds.add_parser(name, help=recipe.__doc__, description=recipe.__doc__)
         add_data_arguments(kind)
-        kind.add_argument("--out", required=True, type=Path, metavar="DIR", help="Gets the model.")
+        kind.add_argument("--out", required=True, type=Path, metavar="DIR", help="Output folder for the model.")
         add_flags(kind, recipe)
 
 
 def add_data_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", nargs="*", type=Path, metavar="DATA", help="A data set; see docs/training.md.")
-    parser.add_argument("--render", type=Path, metavar="YAML", help="A config of `cdpr render`, for fresh scenes.")
+    parser.add_argument(
+        "--render", type=Path, metavar="YAML", help="A config of `cdpr render`, to render new scenes during training."
+    )
     parser.add_argument(
         "--shares",
         nargs="+",
         type=float,
         default=(),
         metavar="N",
-        help="How often each DATA, and then --render, is drawn from. Default: --render half, and DATA as one set.",
+        help="Sampling weights of each DATA, and then of --render. Default: half for --render, and DATA as one set.",
     )
     parser.add_argument("--validate", type=Path, metavar="DATA", help="Other frames, to score the model on.")
     parser.add_argument("--workers", type=int, default=0, help="Processes that prepare frames. A GPU needs several.")

@@ -20,7 +20,7 @@ _HAMMER_RANGE_M = 1.5
 
 @dataclass(frozen=True)
 class Example:
-    path: Path  # names it, and is the same however it was found
+    path: Path  # identifies the example, and is the same however it was found
     read: Callable[[], tuple[Frame, GroundTruth]]
 
 
@@ -29,8 +29,8 @@ class ListedData(Options):
     """A data set in the CDPR authors' layout. Relative paths start at the YAML file that holds these."""
 
     list: str = option("", "A text file with the rgb, depth, aolp and dolp files of one frame on each line.")
-    root: str = option("", "The folder at which those paths start.")
-    max_depth_m: float = option(65.0, "Farther truth is ignored.", limits=(0.1, 66))
+    root: str = option("", "The folder that those paths are relative to.")
+    max_depth_m: float = option(65.0, "Ground truth beyond this depth is ignored.", limits=(0.1, 66))
 
 
 def find_examples(paths: Sequence[Path]) -> list[Example]:

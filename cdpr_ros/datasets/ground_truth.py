@@ -20,7 +20,7 @@ from cdpr_ros.io.files.frames import read_depth_m
 from cdpr_ros.io.files.images import read_image, write_png
 from cdpr_ros.io.files.intrinsics import write_camera
 
-DEPTH_FILES = {"depth.png": 10_000, "depth_mm.png": 1000}  # units a metre; the first ends at 6.5 m
+DEPTH_FILES = {"depth.png": 10_000, "depth_mm.png": 1000}  # units per metre; depth.png reaches only 6.5 m
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class GroundTruth:
             raise InputError("its true depth is zero or out of range everywhere")
 
     def rectified(self, camera: Camera | None) -> GroundTruth:
-        """In the view of an estimate, whose lens distortion is gone."""
+        """The ground truth without lens distortion, so that it aligns with an estimate."""
         if not (camera and camera.distortion):
             return self
         height, width = self.depth_m.shape
         lens = rectification(camera.resized(height, width), torch.device("cpu"))
-        place = ((lens.grid.numpy() + 1) / 2 * [width, height]).astype(int).clip(0, [width - 1, height - 1])
-        source = place[..., 1], place[..., 0]
+        pixels = ((lens.grid.numpy() + 1) / 2 * [width, height]).astype(int).clip(0, [width - 1, height - 1])
+        source = pixels[..., 1], pixels[..., 0]
         glass, normals, instances = (
             None if maps is None else maps[source] for maps in (self.glass, self.normals, self.instances)
         )
@@ -72,7 +72,7 @@ def read_material(folder: Path) -> np.ndarray | None:
 
 
 def read_normals(folder: Path) -> np.ndarray | None:
-    """Zero where the picture is mid grey or black, as tools mark the unknown."""
+    """Zero where the image is mid grey or black, which is how other tools mark unknown normals."""
     if not (path := folder / "normals.png").exists():
         return None
     colours = read_image(path)

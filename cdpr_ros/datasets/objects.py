@@ -18,7 +18,7 @@ class TrueObject:
 
     id: int  # its value in instances.png
     center: Sequence[float]
-    axis: Sequence[float]  # of symmetry, or else the longest. Where `is_open` is known, it points to the top
+    axis: Sequence[float]  # the symmetry axis, or else the longest axis; points to the top if `is_open` is known
     length_m: float
     diameter_m: float
     is_open: bool | None = None

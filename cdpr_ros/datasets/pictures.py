@@ -1,4 +1,4 @@
-"""Finds and reads what the reflection remover learns from: plain pictures, frame folders and PolaRGB."""
+"""Finds and reads the reflection remover's training data: plain pictures, frame folders and PolaRGB."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ from cdpr_ros.polarization.image import decode_by_colour
 from cdpr_ros.polarization.stokes import stokes_from_intensities
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".hdr")
-_CROPS = 10**6  # of a source; more than a run uses
-_CROPS_A_READING = 4
+_CROPS_PER_SOURCE = 10**6  # more than a run uses
+_CROPS_PER_READ = 4
 
 
 class Pairs(NamedTuple):
@@ -49,7 +49,7 @@ def read_pair(path: Path) -> Pairs:
     stokes = None
     if path.is_dir():
         picture = read_frame(path).picture
-        half = picture.size[0] // 2, picture.size[1] // 2  # a mosaic holds no more
+        half = picture.size[0] // 2, picture.size[1] // 2  # a mosaic's real resolution
         stokes, path = decode_by_colour(picture, half, "auto", torch.device("cpu")), path / "rgb.png"
     if stokes is None:
         stokes = torch.nn.functional.pad(_read_light(path)[None], (0, 0, 0, 0, 0, 0, 0, 2))
@@ -61,13 +61,13 @@ class CropSource:
         self._paths, self._workers = paths, workers
 
     def __len__(self) -> int:
-        return _CROPS + len(self._paths)
+        return _CROPS_PER_SOURCE + len(self._paths)
 
     def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Pairs]:
         return in_workers(partial(self._crop, size=size), indices, self._workers, device)
 
     def _crop(self, index: int, size: Size) -> Pairs:
-        choice = np.random.default_rng(index // _CROPS_A_READING).integers(len(self._paths))
+        choice = np.random.default_rng(index // _CROPS_PER_READ).integers(len(self._paths))
         pair, rng = _read_cached(self._paths[int(choice)]), np.random.default_rng([index, 1])
         whole, wanted = np.array(pair.clean.shape[2:]), np.array(size)
         widest = (whole / wanted).min()
@@ -92,8 +92,8 @@ def _read_polargb(path: Path) -> tuple[Tensor, Tensor]:
     images, clean = [_read_light(path.with_name(name)) for name in names], _read_light(clean_files[0])
     if any(image.shape != clean.shape for image in images):
         raise InputError(f"the four angles of {path} and {clean_files[0]} differ in size")
-    # Its tools label Sony's cell 90, 45 over 135, 0 as 0, 45 over 90, 135. Under the right labels,
-    # both pairs of crossed polarizers add up to the same light.
+    # PolaRGB's tools label Sony's cell (90, 45 over 135, 0) as 0, 45 over 90, 135. Choose the labelling for
+    # which both pairs of crossed polarizers have the same sum.
     labellings = (torch.stack([images[index] for index in order]) for order in ((0, 1, 2, 3), (3, 1, 0, 2)))
     angles = min(labellings, key=lambda four: float((four[0] + four[2] - four[1] - four[3]).abs().mean()))
     return stokes_from_intensities(angles), clean

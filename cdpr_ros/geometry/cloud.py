@@ -23,5 +23,5 @@ def organised_cloud(depth_m: Tensor, normals: Tensor, rgb: Tensor, confidence: T
 
 
 def positions_and_normals(points: np.ndarray) -> np.ndarray:
-    """`POINT` records cut down to their first six fields."""
+    """`POINT` records reduced to their first six fields."""
     return repack_fields(points[["x", "y", "z", "normal_x", "normal_y", "normal_z"]])

@@ -1,4 +1,4 @@
-"""Smooth interpolation from scattered pixels."""
+"""Smooth interpolation from scattered pixels, by the push-pull algorithm."""
 
 from __future__ import annotations
 

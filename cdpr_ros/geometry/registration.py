@@ -1,4 +1,4 @@
-"""Brings a depth camera's image into the polarization camera's view."""
+"""Depth registration: reprojects a depth camera's image into the polarization camera's view."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.resampling import resize_nearest, scaled
 from cdpr_ros.frame import DepthReading
 
-_SAME_SURFACE = 0.03  # of the depth
+_SAME_SURFACE_TOLERANCE = 0.03  # relative to the depth
 
 
 def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.device) -> Tensor:
-    """Depth (H, W) as the rectified `target` sees it, NaN where unknown. `lens` is the raw image's camera."""
-    depth_m = _without_speckle(torch.tensor(reading.depth_m, dtype=torch.float32, device=device))
+    """Depth (H, W) as the rectified `target` sees it, NaN where unknown. `lens` is the raw image's intrinsics."""
+    depth_m = _remove_speckle(torch.tensor(reading.depth_m, dtype=torch.float32, device=device))
     height, width = depth_m.shape
     if reading.camera:
         return _reproject(depth_m, reading.camera, reading.pose, target)
@@ -31,16 +31,16 @@ def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.
 
 
 @cuda_graphed
-def _without_speckle(depth_m: Tensor) -> Tensor:
-    """NaN for no reading, and for one that its neighbours contradict. Even a thin wire has two that agree."""
+def _remove_speckle(depth_m: Tensor) -> Tensor:
+    """Set missing readings and isolated outliers to NaN. Even a thin wire has two neighbours that agree, and stays."""
     depth_m = depth_m.where((depth_m > 0) & (depth_m < torch.inf), torch.nan)
     (height, width), padded = depth_m.shape, functional.pad(depth_m.log(), (1, 1, 1, 1), value=torch.nan)
     agreeing, differing = torch.zeros(2, height, width, dtype=torch.uint8, device=depth_m.device)
     for top, left in np.ndindex(3, 3):
         step = (padded[top : top + height, left : left + width] - padded[1:-1, 1:-1]).abs_()
-        agreeing += step < _SAME_SURFACE
-        differing += step >= _SAME_SURFACE
-    return depth_m.masked_fill((agreeing <= 2) & (differing >= 4), torch.nan)  # it agrees with itself, too
+        agreeing += step < _SAME_SURFACE_TOLERANCE
+        differing += step >= _SAME_SURFACE_TOLERANCE
+    return depth_m.masked_fill((agreeing <= 2) & (differing >= 4), torch.nan)  # the count includes the pixel
 
 
 def _reproject(depth_m: Tensor, source: Camera, pose: np.ndarray | None, target: Camera) -> Tensor:
@@ -48,14 +48,14 @@ def _reproject(depth_m: Tensor, source: Camera, pose: np.ndarray | None, target:
         return resize_nearest(depth_m, target.size)
     points = (source.rays(depth_m.device) * depth_m).flatten(1)
     if pose is not None:
-        motion = points.new_tensor(pose)
-        points = motion[:3, :3] @ points + motion[:3, 3:]
+        extrinsics = points.new_tensor(pose)
+        points = extrinsics[:3, :3] @ points + extrinsics[:3, 3:]
     # On a grid finer than the source's, points would leave gaps.
     grid = target.resized(*scaled(target.size, min(1, 0.85 * source.fx / target.fx)))
     x, y, z = points
     column, row = (x / z * grid.fx + grid.cx).round(), (y / z * grid.fy + grid.cy).round()
     inside = (z > 0) & (column >= 0) & (column < grid.width) & (row >= 0) & (row < grid.height)
-    nearest = z.new_full((grid.height * grid.width,), torch.nan)
+    z_buffer = z.new_full((grid.height * grid.width,), torch.nan)
     cell = row[inside].long() * grid.width + column[inside].long()
-    nearest.scatter_reduce_(0, cell, z[inside], "amin", include_self=False)
-    return resize_nearest(nearest.reshape(grid.size), target.size)
+    z_buffer.scatter_reduce_(0, cell, z[inside], "amin", include_self=False)
+    return resize_nearest(z_buffer.reshape(grid.size), target.size)

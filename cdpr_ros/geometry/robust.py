@@ -1,4 +1,4 @@
-"""Fits that ignore outliers. They are deterministic, so that a still scene gives a still result."""
+"""Robust fits. They are deterministic, so that a static scene gives a constant result."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from cdpr_ros.core.errors import AnchorError
 
 SAMPLES = 3000
 _HYPOTHESES = 128
-_MIN_SPAN = 0.08  # of the depth, between the 10% and 90% quantiles
-_TIGHTEST = 0.01
+_MIN_SPAN = 0.08  # relative to the depth, between the 10% and 90% quantiles
+_MIN_TOLERANCE = 0.01
 
 
 def subsample(mask: Tensor, *maps: Tensor) -> list[np.ndarray]:
@@ -28,25 +28,28 @@ def subsample(mask: Tensor, *maps: Tensor) -> list[np.ndarray]:
 
 @lru_cache(maxsize=8)
 def _scattered_pixels(count: int, device: torch.device) -> Tensor:
-    """One from each equal stretch of the image. A regular grid could fall into step with a sensor's holes."""
+    """Stratified sampling. A regular grid could alias with a regular pattern of holes in a sensor's depth."""
     places = (np.arange(SAMPLES) + np.random.default_rng(0).random(SAMPLES)) * (count / SAMPLES)
     return torch.from_numpy(places.astype(np.int64)).to(device)
 
 
 def tolerance(errors: np.ndarray) -> float:
-    """Three robust deviations of relative errors."""
-    return max(_TIGHTEST, 4.5 * float(np.median(np.abs(errors)))) if len(errors) else _TIGHTEST
+    """The inlier threshold for relative errors: three standard deviations, estimated from the median."""
+    return max(_MIN_TOLERANCE, 4.5 * float(np.median(np.abs(errors)))) if len(errors) else _MIN_TOLERANCE
 
 
 def densest(values: np.ndarray, weights: np.ndarray, radius: float) -> float:
-    """The value with the most weight near it."""
+    """The mode of a weighted kernel density estimate: the value with the most weight within `radius`."""
     low, step = float(values.min()), radius / 8
     counts = np.bincount(((values - low) / step).astype(int), weights)
     return low + step * (int(np.convolve(counts, 1 - np.linspace(-1, 1, 17) ** 2)[8:-8].argmax()) + 0.5)
 
 
 def fit_scale_and_shift(relative: np.ndarray, depth: np.ndarray, lowest: float) -> tuple[float, float]:
-    """(a, b) such that `a * relative + b` is `depth` for most of the (N,) pairs, and positive down to `lowest`."""
+    """(a, b) such that `a * relative + b` is `depth` for most of the (N,) pairs, and positive down to `lowest`.
+
+    RANSAC-style: the two-point hypothesis with the least median error is refined by least squares on its inliers.
+    """
     if len(depth) < 2 or np.ptp(np.quantile(depth, [0.1, 0.9])) < _MIN_SPAN * np.median(depth):
         raise AnchorError("its points span too little depth to fix both scale and shift; tilt the camera")
     design = np.column_stack([relative, np.ones_like(relative)]) / depth[:, None]
@@ -58,7 +61,7 @@ def fit_scale_and_shift(relative: np.ndarray, depth: np.ndarray, lowest: float) 
         error = design @ fit - 1
         fit = least_squares(design, np.ones_like(depth), np.abs(error) <= tolerance(error), ridge=1e-9)
     if not (fit[0] > 0 and np.median(np.abs(design @ fit - 1)) < 0.6 * np.median(np.abs(np.median(depth) / depth - 1))):
-        raise AnchorError("it does not rise and fall with the model's depth")
+        raise AnchorError("it does not correlate with the model's depth")
     if fit[1] + fit[0] * lowest <= 0:
         raise AnchorError("fitted to it, the nearest objects would lie behind the camera")
     return float(fit[0]), float(fit[1])
@@ -71,7 +74,10 @@ def trend_along(trend: Any, rays: Any) -> Any:
 
 
 def fit_trend(values: np.ndarray, rays: np.ndarray, start: float, start_radius: float) -> tuple[np.ndarray, float]:
-    """A quadratic over the image through the (N,) values that begin near `start`, and its tolerance."""
+    """Robustly fit a quadratic over the image to (N,) values. Returns its coefficients and the inlier threshold.
+
+    The first inliers are the values within `start_radius` of `start`.
+    """
     design = trend_along(np.eye(6)[..., None], rays).T
     error, radius = values - start, start_radius
     for _ in range(6):

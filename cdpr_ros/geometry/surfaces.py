@@ -25,20 +25,20 @@ def normals_from_depth(depth: Tensor, rays: Tensor) -> Tensor:
 
 @cuda_graphed
 def smooth_normals(depth: Tensor, edges: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
-    """Normals (3, H, W) of noisy depth, and where (H, W) they hold: away from `edges`, gaps and the border."""
+    """Normals (3, H, W) of noisy depth, and a mask (H, W) of valid ones: away from `edges`, gaps and the border."""
     radius = min(max(depth.shape) // 128, min(depth.shape) // 4)
     smooth = depth
     for axis in (0, 1):
         length = smooth.shape[axis] - 2 * radius
         smooth = reduce(torch.add, (smooth.narrow(axis, start, length) for start in range(2 * radius + 1)))
-    smooth = functional.pad(smooth, (radius,) * 4, value=torch.nan)  # a sum will do, since scale does not matter
+    smooth = functional.pad(smooth, (radius,) * 4, value=torch.nan)  # a sum is enough: scale does not matter
     normals = normals_from_depth(smooth, rays)
     return normals, normals[2].isfinite() & ~dilate(edges, radius)
 
 
 @cuda_graphed
 def depth_edges(depth: Tensor, camera: Camera) -> Tensor:
-    """Pixels (H, W) on a step in depth, where a blend of both sides would hang in the air."""
+    """Mask (H, W) of depth discontinuities, where interpolating between both sides would give flying pixels."""
     down, right = torch.gradient(depth)
     return torch.hypot(down * camera.fy, right * camera.fx) > _STEEPEST_SLOPE * depth
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class Gate(nn.Module):
-    """Decides, cell by cell, how much weight polarization gets against RGB.
+    """Predicts, for each cell, the weight of the polarization features relative to the RGB features.
 
     Layer names and default widths are those of the authors' `confidence_predictor.pth`.
     """
@@ -20,5 +20,5 @@ class Gate(nn.Module):
         self.final = nn.Conv2d(widths[-1], 1, 1)
 
     def forward(self, rgb: Tensor, polarization: Tensor) -> Tensor:
-        """Two (B, C, H, W) encodings to the weight (B, 1, H, W), for `torch.lerp(rgb, polarization, weight)`."""
+        """Maps two (B, C, H, W) encodings to the weight (B, 1, H, W), for `torch.lerp(rgb, polarization, weight)`."""
         return torch.sigmoid(self.final(self.encoder(torch.cat([rgb, polarization], 1))))

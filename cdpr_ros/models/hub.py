@@ -21,12 +21,12 @@ _INDEX_FILES = ("model_index.json", "config.json")
 
 def load_named(name: str, load: Callable[[Path], Loaded], built_in: Mapping[str, str | Path] | None = None) -> Loaded:
     """Call `load` on a folder, or on the local copy of a hub model, and say what is wrong with its files."""
-    place = str((built_in or {}).get(name, name))
-    folder = Path(place).expanduser()
-    if not (folder.is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)+", place)):
+    location = str((built_in or {}).get(name, name))
+    folder = Path(location).expanduser()
+    if not (folder.is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)+", location)):
         raise ModelError(f"a model is {', '.join([*(built_in or ()), 'a folder'])} or a hub name, and {name!r} is none")
     try:
-        return load(folder) if folder.is_dir() else load_from_hub(place, load)
+        return load(folder) if folder.is_dir() else load_from_hub(location, load)
     except pickle.UnpicklingError as error:
         raise ModelError(f"model {name} has a weights file that is damaged or holds more than tensors") from error
     except (OSError, ValueError, TypeError, RuntimeError, EOFError, SafetensorError) as error:
@@ -34,7 +34,7 @@ def load_named(name: str, load: Callable[[Path], Loaded], built_in: Mapping[str,
 
 
 def load_from_hub(name: str, load: Callable[[Path], Loaded], revision: str | None = None) -> Loaded:
-    """Call `load` on the local copy of `owner/repository[/subfolder]`. A whole copy needs no network."""
+    """Call `load` on the local copy of `owner/repository[/subfolder]`. A complete copy needs no network."""
     parts = name.split("/")
     repository, subfolder = "/".join(parts[:2]), PurePosixPath(*parts[2:])
     for index in _INDEX_FILES:

@@ -28,7 +28,7 @@ BUILT_IN: dict[str, str | Path] = {
 def resolve_name(name: str, runtime: Runtime) -> str:
     if name != "auto":
         return name
-    return "cdpr" if runtime.suits_diffusion else "compact"
+    return "cdpr" if runtime.can_run_diffusion else "compact"
 
 
 def load_model(name: str, settings: Settings, runtime: Runtime) -> Model:
@@ -61,7 +61,9 @@ def _load_sampler(folder: Path, target: str, settings: Settings, runtime: Runtim
     vae = load_named(settings.tiny_autoencoder, load_tiny_autoencoder) if is_fast else None
     parts = load_parts(folder, runtime.dtype, vae)
     if parts.target != target:
-        raise ModelError(f"{folder} gives {parts.target}; a depth checkpoint is a model, the other a normals_model")
+        raise ModelError(
+            f"{folder} gives {parts.target}; use model for a depth checkpoint and normals_model for normals"
+        )
     if is_fast and not parts.is_accelerated:
         raise ModelError("preset fast needs a checkpoint that was trained for few steps, such as model cdpr")
     return DiffusionSampler(parts, runtime, settings.steps or int(is_fast), settings.seed, settings.resolution)

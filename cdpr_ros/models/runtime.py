@@ -1,4 +1,4 @@
-"""Where networks run, and in which number type."""
+"""The device and floating-point precision that the networks run with."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Runtime:
         if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
             raise SettingError(f"torch {torch.__version__} finds no device {device}; check the driver, or choose cpu")
         if chosen.type == "cuda":
-            torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions would keep only 10 bits
+            torch.backends.cudnn.allow_tf32 = False  # TF32 would keep only 10 mantissa bits in convolutions
         if precision == "auto":
             precision = (
                 "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has("(avx512|amx)_bf16") else "float32"
@@ -42,7 +42,7 @@ class Runtime:
         return f"{self.device} in {str(self.dtype).removeprefix('torch.')}"
 
     @property
-    def suits_diffusion(self) -> bool:
+    def can_run_diffusion(self) -> bool:
         if self.device.type != "cuda" or torch.cuda.get_device_properties(self.device).is_integrated:
             return False
         return torch.cuda.mem_get_info(self.device.index)[0] >= _DIFFUSION_MEMORY_BYTES
@@ -52,12 +52,14 @@ class Runtime:
         return (self.device.type, self.dtype) == ("cpu", torch.bfloat16) and not _cpu_has("amx_bf16")
 
     def place(self, network: nn.Module, keep_float32: nn.Module | None = None) -> None:
-        """Ready `network` for inference. Its last layer stays float32, or depth would come out in steps."""
+        """Prepare `network` for inference. Its last layer stays float32, or depth would be visibly quantized."""
         network.eval().requires_grad_(False).to(self.device)
-        exact = set(keep_float32.parameters()) if keep_float32 else set()
+        float32_weights = set(keep_float32.parameters()) if keep_float32 else set()
         for weight in (*network.parameters(), *filter(torch.is_floating_point, network.buffers())):
             layout = torch.channels_last if weight.ndim == 4 else torch.preserve_format
-            weight.data = weight.data.to(torch.float32 if weight in exact else self.dtype, memory_format=layout)
+            weight.data = weight.data.to(
+                torch.float32 if weight in float32_weights else self.dtype, memory_format=layout
+            )
         if keep_float32:
             keep_float32.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
 
@@ -66,7 +68,7 @@ class Runtime:
             network.compile(dynamic=False)
 
     def feed(self, images: Tensor) -> Tensor:
-        """(B, C, H, W) as the networks take it."""
+        """Convert (B, C, H, W) to the networks' dtype and memory layout."""
         return images.to(self.dtype).contiguous(memory_format=torch.channels_last)
 
 
@@ -77,6 +79,6 @@ def start_noise(shape: tuple[int, ...], seed: int, device: torch.device) -> Tens
 
 
 def _cpu_has(flag: str) -> bool:
-    """torch's own check for bfloat16 also says yes to emulation, which is slower than float32."""
+    """torch's own check for bfloat16 also accepts emulation, which is slower than float32."""
     description = Path("/proc/cpuinfo")
     return description.exists() and re.search(rf"\b{flag}\b", description.read_text()) is not None

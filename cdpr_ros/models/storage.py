@@ -15,17 +15,17 @@ from cdpr_ros.core.writing import atomically, write_json
 
 Config = TypeVar("Config")
 
-_STEP = ".step"
-_SMALLEST_QUANTISED = 20_000
+_SCALE_SUFFIX = ".step"
+_MIN_QUANTIZED_ELEMENTS = 20_000
 
 
 def save_model(folder: Path, config: Any, weights: dict[str, Tensor]) -> None:
-    """Large weights become int8 with a step for each row, which fits twice the network into the package."""
+    """Large tensors get per-channel int8 quantization, so that a network of twice the size fits into the package."""
     stored = {}
     for name, value in weights.items():
-        if value.numel() >= _SMALLEST_QUANTISED:
-            step = value.abs().amax(tuple(range(1, value.ndim)), keepdim=True).clamp(min=1e-12) / 127
-            stored[name + _STEP], value = step.flatten(), (value / step).round().to(torch.int8)
+        if value.numel() >= _MIN_QUANTIZED_ELEMENTS:
+            scale = value.abs().amax(tuple(range(1, value.ndim)), keepdim=True).clamp(min=1e-12) / 127
+            stored[name + _SCALE_SUFFIX], value = scale.flatten(), (value / scale).round().to(torch.int8)
         stored[name] = value.contiguous()
     with atomically(folder / "model.safetensors") as file:
         file.write_bytes(save(stored))
@@ -44,7 +44,9 @@ def load_config(folder: Path, kind: type[Config], oldest_format: int = 1) -> Con
 def load_weights(folder: Path) -> dict[str, Tensor]:
     stored = load_file(folder / "model.safetensors")
     return {
-        name: torch.einsum("r...,r->r...", value.float(), stored[name + _STEP]) if name + _STEP in stored else value
+        name: torch.einsum("r...,r->r...", value.float(), stored[name + _SCALE_SUFFIX])
+        if name + _SCALE_SUFFIX in stored
+        else value
         for name, value in stored.items()
-        if not name.endswith(_STEP)
+        if not name.endswith(_SCALE_SUFFIX)
     }

@@ -1,4 +1,4 @@
-"""What the models see: display-ready colour beside linear Stokes."""
+"""The input of the models: a display-ready RGB image and a linear Stokes image."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from cdpr_ros.core.cuda_graphs import cuda_graphed
 from cdpr_ros.core.resampling import Size, resize, resize_nearest
 from cdpr_ros.frame import AngleImages, Correction, Developed, Mosaic, Picture
 from cdpr_ros.polarization.display import display_ready, to_linear
-from cdpr_ros.polarization.inspection import PixelLevels, check_polarizers, shows_colour_filter
+from cdpr_ros.polarization.inspection import PixelLevels, check_polarizers, has_bayer_filter
 from cdpr_ros.polarization.mosaic import Pattern, demosaic, demosaic_by_colour
 from cdpr_ros.polarization.stokes import stokes_from_angles, stokes_from_intensities
 
@@ -28,9 +28,9 @@ class PolarImage:
     rgb: Tensor  # (3, H, W), display-ready, 0 to 1
     stokes: Tensor | None  # (3, H, W), linear, S0 = 1 at full scale; None without polarization
     peak: Tensor | None = None  # (1, H, W), the brightest angle of the brightest colour; None unless raw
-    sensor: str = ""  # how a mosaic was read
+    sensor: str = ""  # the sensor type that a mosaic was decoded as
     levels: PixelLevels | None = None
-    transmission: Tensor | None = None  # as `rgb`, without a pane's reflection; None unless that was asked for
+    transmission: Tensor | None = None  # as `rgb`, without a pane's reflection; None unless requested
 
     @property
     def size(self) -> Size:
@@ -46,7 +46,7 @@ class PolarImage:
         return self.resampled(lambda maps: resize(maps, size))
 
     def exposure(self) -> Tensor | None:
-        """(H, W) uint8: where polarization is only noise, where it holds, and where clipping falsifies it."""
+        """(H, W) uint8: DARK where polarization is only noise, SATURATED where clipping corrupts it."""
         if self.peak is None or self.levels is None:
             return None
         mask = torch.full_like(self.peak[0], WELL_EXPOSED, dtype=torch.uint8)
@@ -63,13 +63,13 @@ class PolarImage:
 def decode(
     picture: Picture, least_size: Size, sensor: str, device: torch.device, white_balance: bool = True
 ) -> PolarImage:
-    """The picture at the cheapest size that is not below `least_size`, or else at its own."""
+    """Decode the picture at the cheapest size that is at least the requested one, or else at its full size."""
     if isinstance(picture, Developed):
         return _from_developed(picture, device)
-    raw, levels = _raw_light(picture, device)
+    raw, levels = _raw_tensor(picture, device)
     if isinstance(picture, AngleImages):
         return PolarImage(*_from_angles(raw / levels.full_scale, white_balance), levels=levels)
-    sensor, pattern = _identified(picture, sensor)
+    sensor, pattern = _identify_sensor(picture, sensor)
     return PolarImage(*_develop_graphed(raw, pattern, levels.full_scale, least_size, white_balance), sensor, levels)
 
 
@@ -80,37 +80,41 @@ def decode_by_colour(picture: Picture, least_size: Size, sensor: str, device: to
         if image.stokes is None:
             return None
         return (image.stokes / image.stokes[0].clamp(min=1e-6))[:, None] * to_linear(image.rgb)
-    raw, levels = _raw_light(picture, device)
+    raw, levels = _raw_tensor(picture, device)
     if isinstance(picture, AngleImages):
         return stokes_from_intensities(raw.permute(0, 3, 1, 2) / levels.full_scale)
-    return demosaic_by_colour(raw, _identified(picture, sensor)[1], _step(raw, least_size), levels.full_scale)
+    return demosaic_by_colour(
+        raw, _identify_sensor(picture, sensor)[1], _downsampling_step(raw, least_size), levels.full_scale
+    )
 
 
 def develop(
     raw: Tensor, pattern: Pattern, full_scale: int, least_size: Size, white_balance: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The three maps of a `PolarImage`, from a mosaic (H, W)."""
-    return _from_light(*demosaic(raw, pattern, _step(raw, least_size), full_scale), white_balance)
+    return _from_light(*demosaic(raw, pattern, _downsampling_step(raw, least_size), full_scale), white_balance)
 
 
 _develop_graphed = cuda_graphed(develop)
 
 
-def _step(raw: Tensor, least_size: Size) -> int:
+def _downsampling_step(raw: Tensor, least_size: Size) -> int:
     sides = list(zip(raw.shape, least_size, strict=True))
     return next((n for n in (4, 2) if all(side % n == 0 and side // n >= least for side, least in sides)), 1)
 
 
-def _raw_light(picture: Mosaic | AngleImages, device: torch.device) -> tuple[Tensor, PixelLevels]:
+def _raw_tensor(picture: Mosaic | AngleImages, device: torch.device) -> tuple[Tensor, PixelLevels]:
     levels = PixelLevels.of(picture.pixels, picture.bits)
     raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device)
-    return _corrected(raw, *_on_device(picture.correction, device), levels) if picture.correction else raw, levels
+    return _apply_correction(
+        raw, *_on_device(picture.correction, device), levels
+    ) if picture.correction else raw, levels
 
 
-def _identified(picture: Mosaic, sensor: str) -> tuple[str, Pattern]:
+def _identify_sensor(picture: Mosaic, sensor: str) -> tuple[str, Pattern]:
     check_polarizers(picture.pixels, picture.angles_deg)
     if sensor == "auto":
-        sensor = COLOUR_SENSOR if picture.bayer or shows_colour_filter(picture.pixels) else MONO_SENSOR
+        sensor = COLOUR_SENSOR if picture.bayer or has_bayer_filter(picture.pixels) else MONO_SENSOR
     bayer = (picture.bayer or "rggb") if sensor == COLOUR_SENSOR else ""
     return sensor, Pattern(bayer, (picture.offset[0] % 4, picture.offset[1] % 4), picture.angles_deg)
 
@@ -124,8 +128,8 @@ def _from_light(light: Tensor, stokes: Tensor, white_balance: bool) -> tuple[Ten
     return display_ready(light, white_balance), stokes, peak
 
 
-def _corrected(raw: Tensor, dark: Tensor, gain: Tensor, levels: PixelLevels) -> Tensor:
-    """Saturated pixels stay as they are, so that they still show as such."""
+def _apply_correction(raw: Tensor, dark: Tensor, gain: Tensor, levels: PixelLevels) -> Tensor:
+    """Saturated pixels are not corrected, so that they are still detected as saturated."""
     raw = raw.float()
     return (raw - dark).mul_(gain).where(raw < levels.saturated * levels.full_scale, raw)
 

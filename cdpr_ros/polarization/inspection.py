@@ -1,4 +1,4 @@
-"""What a raw image's own pixels tell of the sensor and its settings."""
+"""Detects the sensor type, the bit depth and wrong camera settings from the pixels of a raw image."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ _PATCH = 16
 _DARKEST_COUNTS = 3
 _SATURATED = 0.98
 _MAX_IMBALANCE = 0.12  # real sensors show 0.01 to 0.03
-_LEAST_CONTRAST = 0.002  # between the angles; real scenes have several times that
+_MIN_CONTRAST = 0.002  # between the angles; real scenes have several times that
 
 
 @dataclass(frozen=True)
 class PixelLevels:
     full_scale: int
-    darkest: float  # share of full scale below which there is only noise
+    darkest: float  # fraction of full scale below which there is only noise
     saturated: float
-    exceeds_12_bits: bool = False  # proof of 16-bit data, which a dark frame cannot give
+    exceeds_12_bits: bool = False  # true proves 16-bit data; false may just be a dark frame
 
     @classmethod
     def of(cls, pixels: np.ndarray, bits: int) -> PixelLevels:
-        """10 or 12 bits come at either end of 16, and few encodings say which."""
+        """Detect the levels. 10- and 12-bit data can be at either end of 16 bits, and few encodings say which."""
         if pixels.dtype == np.uint8:
             return cls(255, _DARKEST_COUNTS / 255, _SATURATED)
         sample = pixels[..., ::7, :] if pixels.ndim == 2 else pixels[:, ::7]
@@ -39,37 +39,37 @@ class PixelLevels:
         return cls(full_scale, _DARKEST_COUNTS * count / full_scale, _SATURATED * ceiling / full_scale, exceeds_12_bits)
 
 
-def shows_colour_filter(pixels: np.ndarray) -> bool:
+def has_bayer_filter(pixels: np.ndarray) -> bool:
     """Whether the 2 x 2 cells of a mosaic differ in the regular way that a Bayer filter causes.
 
     A perfectly grey scene on a colour sensor reads as mono, which then decodes to the same picture.
     """
-    brightness, *ripples = ripple(pixels, cell=2, most_patches=3500)
+    brightness, *responses = checker_response(pixels, cell=2, max_patches=3500)
     if min(brightness.shape) < 2:
         return False
-    # Noise and texture ripple too, but not in step from one patch to one further down and along.
-    in_step = np.sum([each[1:, 1:] * each[:-1, :-1] for each in ripples], axis=0, dtype=float)
-    by_chance = 4 * in_step.std() / in_step.size**0.5
-    return bool(in_step.mean() > by_chance + 0.004**2 * np.square(brightness).mean())
+    # Noise and texture also give a response, but it is not correlated between diagonally neighbouring patches.
+    correlation = np.sum([each[1:, 1:] * each[:-1, :-1] for each in responses], axis=0, dtype=float)
+    noise_threshold = 4 * correlation.std() / correlation.size**0.5
+    return bool(correlation.mean() > noise_threshold + 0.004**2 * np.square(brightness).mean())
 
 
 def mosaic_faults(picture: Picture) -> list[str]:
-    """Not a refusal, since a dark or wholly unpolarized scene looks the same."""
+    """Warns if there is no polarizer pattern. It is not an error: a dark or unpolarized scene looks the same."""
     if not isinstance(picture, Mosaic):
         return []
-    brightness, *ripples = ripple(picture.pixels, cell=1, most_patches=1500)
-    # Polarization alternates in step from patch to patch. Noise and texture do not.
-    in_step = sum(float((each[:, 1:] * each[:, :-1]).sum()) for each in ripples)
-    if in_step >= _LEAST_CONTRAST**2 * np.square(brightness).sum():
+    brightness, *responses = checker_response(picture.pixels, cell=1, max_patches=1500)
+    # The polarizer pattern is correlated between neighbouring patches. Noise and texture are not.
+    correlation = sum(float((each[:, 1:] * each[:, :-1]).sum()) for each in responses)
+    if correlation >= _MIN_CONTRAST**2 * np.square(brightness).sum():
         return []
     return ["no trace of a polarizer mosaic: the image was debayered, binned or resized, or needs raw_form:=tiles"]
 
 
 def check_polarizers(pixels: np.ndarray, angles_deg: tuple[int, ...]) -> None:
-    """Two crossed polarizers always pass the whole light between them, so both pairs must add up alike."""
-    brightness, *ripples = ripple(pixels, cell=1, most_patches=300)
-    crossed = next(place for place in (1, 2, 3) if abs(angles_deg[place] - angles_deg[0]) == 90)
-    imbalance = np.abs(ripples[{2: 0, 1: 1, 3: 2}[crossed]]).sum() / ((brightness + 1).sum() + 1e-9)
+    """Two crossed polarizers together pass all the light, so both crossed pairs must have the same sum."""
+    brightness, *responses = checker_response(pixels, cell=1, max_patches=300)
+    crossed = next(index for index in (1, 2, 3) if abs(angles_deg[index] - angles_deg[0]) == 90)
+    imbalance = np.abs(responses[{2: 0, 1: 1, 3: 2}[crossed]]).sum() / ((brightness + 1).sum() + 1e-9)
     if imbalance > _MAX_IMBALANCE:
         raise InputError(
             f"its pixels do not behave as polarizers at {' '.join(map(str, angles_deg))} degrees ({imbalance:.0%} off);"
@@ -77,11 +77,11 @@ def check_polarizers(pixels: np.ndarray, angles_deg: tuple[int, ...]) -> None:
         )
 
 
-def ripple(pixels: np.ndarray, cell: int, most_patches: int) -> np.ndarray:
-    """(4, rows, columns): in patches, the mean and its alternation from cell to cell across, down and diagonally."""
+def checker_response(pixels: np.ndarray, cell: int, max_patches: int) -> np.ndarray:
+    """(4, rows, columns): each patch's mean, and its horizontal, vertical and diagonal cell-to-cell alternation."""
     rows, columns = (side // _PATCH for side in pixels.shape)
     bands = pixels[: rows * _PATCH, : columns * _PATCH].reshape(rows, _PATCH, columns * _PATCH)
-    bands = bands[:: rows * columns // most_patches + 1].astype(np.float32)
+    bands = bands[:: rows * columns // max_patches + 1].astype(np.float32)
     window = np.hanning(_PATCH // cell + 2)[1:-1]
     waves = np.stack([window, window * (-1) ** np.arange(len(window))]).repeat(cell, axis=1) / (cell * window.sum())
     patches = (waves.astype(np.float32) @ bands).reshape(len(bands), 2, columns, _PATCH) @ waves.T

@@ -1,7 +1,7 @@
 """Demosaicing as one convolution.
 
 Each polarizer angle of each colour is interpolated to the same positions before they are subtracted.
-Taken straight from neighbouring pixels, every brightness gradient would read as polarization.
+If neighbouring pixels were subtracted directly, every brightness gradient would appear as polarization.
 """
 
 from __future__ import annotations
@@ -18,13 +18,13 @@ from cdpr_ros.core.device import empty
 from cdpr_ros.frame import SONY_ANGLES_DEG
 from cdpr_ros.polarization.kriging import interpolation_weights
 
-_CACHED_ROWS = 64  # of blocks; as floats they stay in a CPU's cache
+_CACHED_ROWS = 64  # rows of blocks per band, few enough to stay in a CPU's cache as floats
 _TYPE_OF_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """Which filter lies over which pixel."""
+    """The layout of the polarizers and colour filters on the sensor."""
 
     bayer: str = ""  # colours of the four 2 x 2 cells of a block; empty for a mono sensor
     offset: tuple[int, int] = (0, 0)  # (x, y) of the first pixel on the sensor
@@ -46,17 +46,17 @@ def demosaic(raw: Tensor, pattern: Pattern, step: int, full_scale: float) -> tup
 
     `step` is 1, 2 or 4 and divides both sides. `full_scale` is the raw value that becomes 1.
     """
-    planes = _convolved(raw, pattern, step, _kernel(pattern, step, raw.device, by_colour=False) / full_scale)
+    planes = _convolve(raw, pattern, step, _kernel(pattern, step, raw.device, by_colour=False) / full_scale)
     return planes[: 3 if pattern.bayer else 1], planes[-3:]
 
 
 def demosaic_by_colour(raw: Tensor, pattern: Pattern, step: int, full_scale: float) -> Tensor:
-    """The same as (3 Stokes, 3 colours, H / step, W / step). A mono sensor's colours are equal."""
-    planes = _convolved(raw, pattern, step, _kernel(pattern, step, raw.device, by_colour=True) / full_scale)
+    """Like `demosaic`, but returns (3 Stokes, 3 colours, H / step, W / step). A mono sensor's colours are equal."""
+    planes = _convolve(raw, pattern, step, _kernel(pattern, step, raw.device, by_colour=True) / full_scale)
     return planes.unflatten(0, (3, -1)).expand(-1, 3, -1, -1)
 
 
-def _convolved(raw: Tensor, pattern: Pattern, step: int, kernel: Tensor) -> Tensor:
+def _convolve(raw: Tensor, pattern: Pattern, step: int, kernel: Tensor) -> Tensor:
     block = max(pattern.period, step)
     blocks = _as_blocks(_pad_to_blocks(raw, pattern.period, block), block)
     rows, columns, phases = len(blocks) - 2, blocks.shape[1] - 2, block // step
@@ -70,7 +70,7 @@ def _convolved(raw: Tensor, pattern: Pattern, step: int, kernel: Tensor) -> Tens
 
 def _as_blocks(raw: Tensor, block: int) -> Tensor:
     """(rows + 2, columns + 2, block * block): each block's pixels side by side, with the outer blocks repeated."""
-    runs = raw.contiguous().view(_TYPE_OF_SIZE[block * raw.itemsize])  # several pixels as one number move faster
+    runs = raw.contiguous().view(_TYPE_OF_SIZE[block * raw.itemsize])  # copying several pixels as one is faster
     inner = runs.unflatten(0, (-1, block)).mT
     blocks = inner.new_empty(len(inner) + 2, inner.shape[1] + 2, block)
     blocks[1:-1, 1:-1] = inner
@@ -86,7 +86,7 @@ def _pad_to_blocks(raw: Tensor, period: int, block: int) -> Tensor:
     return raw
 
 
-@cache  # for good, since recorded GPU work points to it
+@cache  # never evicted, because captured CUDA graphs point to the kernel's memory
 def _kernel(pattern: Pattern, step: int, device: torch.device, by_colour: bool) -> Tensor:
     """Weights from 3 x 3 blocks of raw pixels to each plane at each output position."""
     block = max(pattern.period, step)

@@ -1,4 +1,4 @@
-"""Linear Stokes images, (..., 3, H, W), and what follows from them.
+"""Linear Stokes images, (..., 3, H, W), and the angle (AoLP) and degree (DoLP) of linear polarization.
 
 S0 is the mean of the four angles. AoLP is counter-clockwise as displayed, in [0, pi).
 """
@@ -16,7 +16,7 @@ def dolp_from_stokes(stokes: Tensor) -> Tensor:
 
 def aolp_from_stokes(stokes: Tensor) -> Tensor:
     _, s1, s2 = stokes.unbind(-3)
-    # Measured from the opposite direction, the angle needs no wrapping. Pi itself is 0 again.
+    # atan2 of the negated vector, plus pi, is already in [0, 2 pi]. Only an AoLP of exactly pi must wrap to 0.
     aolp_rad = s2.neg().atan2_(s1.neg()).add_(torch.pi).mul_(0.5)
     return aolp_rad.masked_fill_(aolp_rad >= torch.pi, 0)
 
@@ -33,7 +33,7 @@ def intensities_from_stokes(stokes: Tensor) -> Tensor:
 
 
 def stokes_from_angles(s0: Tensor, aolp_rad: Tensor, dolp: Tensor) -> Tensor:
-    s0 = s0.clamp(min=1e-6)  # both floors keep the angle of black and of unpolarized pixels
+    s0 = s0.clamp(min=1e-6)  # both clamps preserve the angle of black and of unpolarized pixels
     polarized = s0 * dolp.clamp(min=1e-6)
     return torch.stack([s0, polarized * torch.cos(2 * aolp_rad), polarized * torch.sin(2 * aolp_rad)], -3)
 

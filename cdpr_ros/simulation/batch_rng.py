@@ -9,7 +9,7 @@ from cdpr_ros.core.resampling import resize, scaled
 
 
 class BatchRng:
-    """Draws for each frame of a batch, shaped to multiply its maps."""
+    """Draws random values for each frame of a batch, in shapes that broadcast against its maps."""
 
     def __init__(self, maps: Tensor, seed: int) -> None:
         """`maps` (B, C, H, W) gives the batch's size and device."""

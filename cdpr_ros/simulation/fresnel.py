@@ -14,10 +14,11 @@ _INDEX = 1.5
 
 
 def incidence(normals: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
-    """How each ray (..., 3, H, W) meets a surface with unit `normals`.
+    """The incidence geometry of each ray (..., 3, H, W) on a surface with unit `normals`.
 
     Gives the cosine (..., 1, H, W), and cos and sin (..., 2, H, W) of twice the AoLP of reflected light. That
-    light vibrates across the plane of ray and normal, so under perspective its angle is not the normal's azimuth.
+    light is s-polarized (perpendicular to the plane of incidence), so under perspective its angle does not follow
+    from the normal's azimuth alone.
     """
     direction = rays / rays.square().sum(-3, keepdim=True).sqrt()
     x, y, z = direction.unbind(-3)
@@ -30,22 +31,26 @@ def incidence(normals: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def reflectances(cosine: Tensor) -> tuple[Tensor, Tensor]:
-    """Fresnel's equations: the share reflected of light that vibrates across the plane of incidence, and in it."""
+    """Fresnel's equations: the reflectances for s-polarized and p-polarized light."""
     inside = (_INDEX**2 - 1 + cosine**2).sqrt()
-    across, within = ((outside - inside) / (outside + inside) for outside in (cosine, _INDEX**2 * cosine))
-    return across**2, within**2
+    s_polarized, p_polarized = ((outside - inside) / (outside + inside) for outside in (cosine, _INDEX**2 * cosine))
+    return s_polarized**2, p_polarized**2
 
 
 def surface_polarization(normals: Tensor, rays: Tensor, is_specular: Tensor) -> Tensor:
-    """S1 / S0 and S2 / S0 (2, H, W) of light that a surface reflects, or lets out after scattering inside."""
+    """S1 / S0 and S2 / S0 (2, H, W) of light after specular reflection, or after subsurface scattering."""
     cosine, axis = incidence(normals, rays)
-    across, within = reflectances(cosine.clamp(min=1e-3))
-    # What leaves a surface is what was not reflected back in.
-    return axis * (across - within) / torch.where(is_specular, across + within, across + within - 2)
+    s_polarized, p_polarized = reflectances(cosine.clamp(min=1e-3))
+    # Diffuse light is polarized by transmission out of the surface, and transmittance is 1 - reflectance.
+    return (
+        axis
+        * (s_polarized - p_polarized)
+        / torch.where(is_specular, s_polarized + p_polarized, s_polarized + p_polarized - 2)
+    )
 
 
 def mosaic_of(stokes: Tensor, pattern: Pattern) -> Tensor:
-    """The light (H, W) that each of a sensor's pixels gets of (3 Stokes, 1 or 3 colours, H, W)."""
+    """The intensity (H, W) at each sensor pixel, from Stokes (3 Stokes, 1 or 3 colours, H, W)."""
     light, period = torch.empty_like(stokes[0, 0]), pattern.period
     for row, column in np.ndindex(period, period):
         angle_deg, letter = pattern.filters(np.array(row), np.array(column))

@@ -1,4 +1,4 @@
-"""Gives a picture with normals its AoLP and DoLP, and writes it as a frame folder."""
+"""Synthesizes AoLP and DoLP for an image with normals, and writes the result as a frame folder."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ from cdpr_ros.simulation.fresnel import surface_polarization
 
 @dataclass(frozen=True)
 class PlainFrame:
-    """Maps of the camera's size."""
+    """A frame without polarization. All maps have the camera's size."""
 
     rgb: np.ndarray  # (H, W, 3), display-ready, 0 to 1
     normals: np.ndarray  # (H, W, 3) in the optical frame, zero where unknown

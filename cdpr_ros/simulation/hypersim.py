@@ -18,12 +18,12 @@ from cdpr_ros.simulation.hyperpol import PlainFrame
 Lenses = dict[str, np.ndarray]  # by scene: (3, 3), from the image's -1 to 1 to a ray in Hypersim's camera frame
 
 _TO_OPTICAL = np.diag([1.0, -1, -1])  # Hypersim's y is up, and its z points backwards
-_USUAL_LENS = np.diag([3**-0.5, 0.75 * 3**-0.5, -1])  # 60 degrees wide
-_MAX_MISFIT_DEG = 4.0
-_STRIDE = 8  # half-precision depth is too coarse for normals between next neighbours
+_DEFAULT_LENS = np.diag([3**-0.5, 0.75 * 3**-0.5, -1])  # 60 degrees wide
+_MAX_NORMAL_ERROR_DEG = 4.0
+_STRIDE = 8  # half-precision depth is too coarse for normals between adjacent pixels
 
 
-def read_lenses(path: Path) -> Lenses:
+def read_camera_parameters(path: Path) -> Lenses:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         try:
             return {
@@ -48,10 +48,10 @@ def read_hypersim(colour_file: Path, lenses: Lenses) -> PlainFrame:
 
     light, distance_m = layer("color").clip(0), layer("depth_meters", "geometry")
     scene = colour_file.absolute().parts[-4]
-    camera, turn = _pinhole(lenses.get(scene, _USUAL_LENS), *distance_m.shape)
-    normals = layer("normal_cam", "geometry") @ turn.T.astype(np.float32)
+    camera, rotation = _pinhole(lenses.get(scene, _DEFAULT_LENS), *distance_m.shape)
+    normals = layer("normal_cam", "geometry") @ rotation.T.astype(np.float32)
     depth_m = distance_m / camera.rays().square().sum(0).sqrt().numpy()  # Hypersim measures along the ray
-    if scene not in lenses and not _misfit_deg(depth_m, normals, camera) < _MAX_MISFIT_DEG:
+    if scene not in lenses and not _normal_error_deg(depth_m, normals, camera) < _MAX_NORMAL_ERROR_DEG:
         raise InputError("its normals do not fit the usual lens; give metadata_camera_parameters.csv as --cameras")
     diffuse = layer("diffuse_illumination") * layer("diffuse_reflectance")
     is_specular = layer("residual").mean(2) > diffuse.mean(2)
@@ -59,15 +59,15 @@ def read_hypersim(colour_file: Path, lenses: Lenses) -> PlainFrame:
 
 
 def _pinhole(lens: np.ndarray, height: int, width: int) -> tuple[Camera, np.ndarray]:
-    """A tilt-shift lens is a pinhole camera that is turned a little. Also gives the rotation into its frame."""
+    """A tilt-shift lens is a pinhole camera that is slightly rotated. Also returns the rotation into its frame."""
     to_pixels = np.array([[width / 2, 0, (width - 1) / 2], [0, -height / 2, (height - 1) / 2], [0, 0, 1]])
-    _, matrix, turn, *_ = cv2.RQDecomp3x3(to_pixels @ np.linalg.inv(_TO_OPTICAL @ lens))
+    _, matrix, rotation, *_ = cv2.RQDecomp3x3(to_pixels @ np.linalg.inv(_TO_OPTICAL @ lens))
     (fx, _, cx), (_, fy, cy), _ = (matrix / matrix[2, 2]).tolist()
-    return Camera(width, height, fx, fy, cx, cy), turn @ _TO_OPTICAL
+    return Camera(width, height, fx, fy, cx, cy), rotation @ _TO_OPTICAL
 
 
-def _misfit_deg(depth_m: np.ndarray, normals: np.ndarray, camera: Camera) -> float:
-    """Between the stored normals and those of the depth, on the flatter part of the scene."""
+def _normal_error_deg(depth_m: np.ndarray, normals: np.ndarray, camera: Camera) -> float:
+    """The angle between the stored normals and those computed from depth, on the flatter part of the scene."""
     sparse = np.s_[::_STRIDE, ::_STRIDE]
     derived = normals_from_depth(torch.from_numpy(depth_m[sparse]), camera.rays()[:, ::_STRIDE, ::_STRIDE])
     cosines = np.einsum("cyx,yxc->yx", derived.numpy(), normals[sparse])[depth_m[sparse] > 0]

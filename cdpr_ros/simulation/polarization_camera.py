@@ -1,4 +1,4 @@
-"""What a polarization camera would record of a traced scene."""
+"""Simulates a polarization camera on a traced scene."""
 
 from __future__ import annotations
 

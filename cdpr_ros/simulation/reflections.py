@@ -1,4 +1,4 @@
-"""Puts a reflecting pane between a camera and a picture, by Fresnel's equations."""
+"""Simulates a reflecting pane between the camera and a scene, with Fresnel's equations."""
 
 from __future__ import annotations
 
@@ -32,31 +32,39 @@ def training_pairs(pairs: Pairs, rng: BatchRng) -> tuple[Tensor, Tensor]:
 
 
 def through_pane(scene: Tensor, room: Tensor, cover: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
-    """Stokes `scene` behind a pane, which reflects the light `room` where `cover` is 1; and the scene's share."""
+    """Put Stokes `scene` behind a pane that reflects the image `room` where `cover` is 1.
+
+    Returns the mixed Stokes image, and the light transmitted from the scene alone.
+    """
     tilt, azimuth = rng.uniform(math.radians(15), math.radians(72)), rng.uniform(0, 2 * math.pi)
     normal = torch.cat([tilt.sin() * azimuth.cos(), tilt.sin() * azimuth.sin(), -tilt.cos()], 1)
     reach = rng.uniform(0, 0.22) * rng.chance(0.6)
     cosine, axis = incidence(normal, functional.pad(reach * pixel_grid(room), (0, 0, 0, 0, 0, 1), value=1))
     has_two_faces = rng.chance(0.7)
-    across, within = (cover * torch.where(has_two_faces, 2 * r / (1 + r), r) for r in reflectances(cosine))
-    reflected, polarized = (across + within) / 2, (axis * (across - within) / 2 * rng.uniform(0.9, 1))[:, :, None]
+    s_reflectance, p_reflectance = (
+        cover * torch.where(has_two_faces, 2 * r / (1 + r), r) for r in reflectances(cosine)
+    )
+    reflected, polarized = (
+        (s_reflectance + p_reflectance) / 2,
+        (axis * (s_reflectance - p_reflectance) / 2 * rng.uniform(0.9, 1))[:, :, None],
+    )
 
-    passed, reflection = (1 - reflected) * scene[:, 0], _as_reflected(room, rng)
-    strength = 10 ** rng.uniform(-1.0, 0.2) * _mean(passed) / _mean(reflection * reflected).clamp(min=1e-4)
+    transmitted, reflection = (1 - reflected) * scene[:, 0], _degrade_reflection(room, rng)
+    strength = 10 ** rng.uniform(-1.0, 0.2) * _mean(transmitted) / _mean(reflection * reflected).clamp(min=1e-4)
     reflection = reflection * strength.clamp(max=1e3)
     polarization = polarized * (reflection - scene[:, 0])[:, None] + (1 - reflected)[:, None] * scene[:, 1:]
-    return torch.cat([(passed + reflected * reflection)[:, None], polarization], 1), passed
+    return torch.cat([(transmitted + reflected * reflection)[:, None], polarization], 1), transmitted
 
 
 def exposed(stokes: Tensor, clean: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
-    """With the brightest parts near full scale, and sometimes beyond."""
+    """Apply a random exposure that puts the brightest parts near full scale, and sometimes beyond."""
     brightest = (stokes[:, 0] + stokes[:, 1].hypot(stokes[:, 2])).amax(1)[:, ::3, ::3].flatten(1).quantile(0.995, dim=1)
     gain = rng.uniform(0.35, 1.05) / brightest.clamp(min=1e-4).view(-1, 1, 1, 1)
     return stokes * gain[..., None], clean * gain
 
 
 def photographed(stokes: Tensor, clean: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
-    """A third each of the batch as a colour sensor records it, as a mono sensor does, and as a smaller copy is."""
+    """Simulate the camera. A third of the batch each gets a colour sensor, a mono sensor and a downscaled image."""
     stokes, clean = exposed(stokes, clean, rng)
     is_mono = (torch.arange(len(clean), device=clean.device) % 3 == 1).view(-1, 1, 1, 1)
     stokes, clean = stokes.mean(2, True).where(is_mono[..., None], stokes), clean.mean(1, True).where(is_mono, clean)
@@ -68,20 +76,20 @@ def photographed(stokes: Tensor, clean: Tensor, rng: BatchRng) -> tuple[Tensor, 
         stokes[first::3] = decoded.unflatten(2, (-1, clean.shape[2])).permute(2, 0, 1, 3, 4)
     angles = intensities_from_stokes(stokes[2::3].transpose(0, 1))
     grain = (10 ** rng.uniform(-3.2, -1.9) * rng.noise(12))[2::3].unflatten(1, (4, 3)).transpose(0, 1)
-    stokes[2::3] = stokes_from_intensities(_noisy(angles, grain)).transpose(0, 1)
+    stokes[2::3] = stokes_from_intensities(_add_shot_noise(angles, grain)).transpose(0, 1)
     return stokes, clean.clamp(0, 1)
 
 
 def recorded(light: Tensor, grain: Tensor) -> Tensor:
-    """In 8 bits, with shot noise that is `grain` at full scale."""
-    return (255 * _noisy(light, grain)).round() / 255
+    """Quantize to 8 bits, with shot noise that is `grain` at full scale."""
+    return (255 * _add_shot_noise(light, grain)).round() / 255
 
 
-def _noisy(light: Tensor, grain: Tensor) -> Tensor:
+def _add_shot_noise(light: Tensor, grain: Tensor) -> Tensor:
     return (light + grain * light.clamp(min=0).sqrt()).clamp(0, 1)
 
 
-def _as_reflected(room: Tensor, rng: BatchRng) -> Tensor:
+def _degrade_reflection(room: Tensor, rng: BatchRng) -> Tensor:
     """Out of focus, doubled by the pane's back face, and tinted."""
     size = room.shape[2], room.shape[3]
     soft, blurred = (resize(resize(room, scaled(size, factor)), size) for factor in (0.5, 0.15))

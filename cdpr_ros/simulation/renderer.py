@@ -44,12 +44,12 @@ class RenderedFrame:
 
     @property
     def camera(self) -> Camera:
-        """Of `raw`."""
+        """The intrinsics of `raw`."""
         return self.view.camera(self.raw.shape[1], self.raw.shape[0])
 
     @property
     def frame(self) -> Frame:
-        """As the cameras would deliver it, with both anchors."""
+        """The frame as the cameras would deliver it, with both anchors."""
         mosaic, depth = Mosaic(self.raw.cpu().numpy()), DepthReading(self.sensor_depth_m)
         return Frame(mosaic, self.camera, depth, self.view.table_plane, pose=self.view.pose)
 
@@ -87,7 +87,7 @@ class Renderer:
 def render_frame(
     tracer: Tracer, view: View, recipe: RenderRecipe, rng: Generator, objects: Sequence[TrueObject] = ()
 ) -> RenderedFrame:
-    # All are drawn whatever the recipe says, so that a mono and a colour set show the same light.
+    # Draw all random values whatever the recipe says, so that mono and colour data sets have the same lighting.
     scale, is_colour = int(rng.choice(_RAW_SCALES)), rng.random() > _MONO_SHARE
     caustics = rng.uniform(0, recipe.caustics) * (rng.random() < _CAUSTIC_SHARE)
     traced = tracer.trace(view, (recipe.height, recipe.width), recipe.samples, int(rng.integers(2**31)), caustics)

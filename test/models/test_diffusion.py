@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from cdpr_ros import Estimator, read_frame
 from cdpr_ros.core.errors import ModelError
 from cdpr_ros.frame import Developed, Frame
-from cdpr_ros.models.diffusion.attention import attend_in_bands
+from cdpr_ros.models.diffusion.attention import use_chunked_attention
 from cdpr_ros.models.diffusion.checkpoint import load_parts
 from cdpr_ros.models.diffusion.ensemble import merge_samples
 from cdpr_ros.models.diffusion.folding import fold_prompt, speed_up_group_norms
@@ -112,8 +112,8 @@ def test_attention_in_bands_equals_diffusers(checkpoint):
         return parts.vae.decode(latent).sample, parts.unet(latent.repeat(1, 2, 1, 1), 500, parts.empty_prompt).sample
 
     expected = run()
-    attend_in_bands(parts.vae)
-    attend_in_bands(parts.unet)
+    use_chunked_attention(parts.vae)
+    use_chunked_attention(parts.unet)
     torch.testing.assert_close(run(), expected, atol=1e-4, rtol=0)
 
 

@@ -41,7 +41,7 @@ class DiffusionParts:
 def load_parts(
     folder: Path, unet_dtype: torch.dtype = torch.float32, vae: Any = None, needs_gate: bool = True
 ) -> DiffusionParts:
-    """Part by part, because the index names a pipeline class that only the authors' code has."""
+    """Loads each component separately, because the index names a pipeline class that only the authors' code has."""
     for name in ("vae", "unet", "scheduler", "text_encoder", "tokenizer"):
         if not (folder / name).exists():
             raise FileNotFoundError(f"{name} is missing")
@@ -53,8 +53,8 @@ def load_parts(
     index = json.loads((folder / INDEX_FILE).read_bytes()) if (folder / INDEX_FILE).exists() else {}
     empty_prompt = _encode_empty_prompt(folder)
     return DiffusionParts(
-        vae=vae or _load_whole(AutoencoderKL, folder / "vae"),
-        unet=_load_whole(UNet2DConditionModel, folder / "unet", torch_dtype=unet_dtype),
+        vae=vae or _load_strict(AutoencoderKL, folder / "vae"),
+        unet=_load_strict(UNet2DConditionModel, folder / "unet", torch_dtype=unet_dtype),
         scheduler=DDIMScheduler.from_pretrained(folder / "scheduler"),
         gate=gate,
         empty_prompt=empty_prompt,
@@ -64,11 +64,11 @@ def load_parts(
 
 
 def load_tiny_autoencoder(folder: Path) -> Any:
-    return _load_whole(AutoencoderTiny, folder)
+    return _load_strict(AutoencoderTiny, folder)
 
 
-def _load_whole(kind: Any, folder: Path, **options: Any) -> Any:
-    """The libraries only warn of missing weights, and leave them random."""
+def _load_strict(kind: Any, folder: Path, **options: Any) -> Any:
+    """Raises on missing weights. The libraries would only warn, and leave them randomly initialized."""
     network, report = kind.from_pretrained(
         folder, use_safetensors=any(folder.glob("*.safetensors")), output_loading_info=True, **options
     )
@@ -81,4 +81,4 @@ def _load_whole(kind: Any, folder: Path, **options: Any) -> Any:
 def _encode_empty_prompt(folder: Path) -> Tensor:
     """It never changes, so the text encoder need not stay in memory."""
     tokens = CLIPTokenizer.from_pretrained(folder / "tokenizer")("", return_tensors="pt").input_ids
-    return _load_whole(CLIPTextModel, folder / "text_encoder").float()(tokens)[0]
+    return _load_strict(CLIPTextModel, folder / "text_encoder").float()(tokens)[0]

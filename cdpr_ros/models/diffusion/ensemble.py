@@ -20,6 +20,6 @@ def merge_samples(depths: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _median(maps: Tensor) -> Tensor:
-    """torch's own takes the lower of two middle values, which would pull an even ensemble nearer."""
+    """torch.median takes the lower of two middle values, which would bias an even-sized ensemble to smaller depth."""
     ordered = maps.sort(0).values
     return (ordered[(len(maps) - 1) // 2] + ordered[len(maps) // 2]) / 2

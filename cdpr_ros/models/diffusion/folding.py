@@ -10,7 +10,7 @@ from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 
-# Doubling by repetition and then a 3-tap filter is one 4-tap transposed filter.
+# Nearest-neighbour 2x upsampling followed by a 3-tap filter equals one 4-tap transposed convolution.
 _DOUBLED_TAPS = torch.tensor([[0.0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]])
 
 
@@ -21,7 +21,7 @@ class _TwoTokenAttention(nn.Module):
         super().__init__()
         query, output, heads = attention.to_q, attention.to_out[0], attention.heads
         keys, values = (prompt @ layer.weight.float().T for layer in (attention.to_k, attention.to_v))
-        padded = -(-heads // 8) * 8  # matrix units want multiples of 8
+        padded = -(-heads // 8) * 8  # matrix units are fastest with multiples of 8
         membership = torch.eye(padded, heads).repeat_interleave(keys.shape[1] // heads, dim=1)
         self.choose = nn.Parameter(attention.scale * membership * (keys[0] - keys[1]) @ query.weight.float())
         self.first = nn.Parameter(output.weight.float() @ (membership * (values[0] - values[1])).T)
@@ -33,7 +33,7 @@ class _TwoTokenAttention(nn.Module):
 
 @torch.no_grad()
 def fold_prompt(unet: nn.Module, prompt: Tensor) -> None:
-    """`prompt` (1, 2, C) never changes."""
+    """Fold the constant `prompt` (1, 2, C) into the cross-attention layers."""
     for block in list(unet.modules()):
         if isinstance(block, BasicTransformerBlock):
             block.attn2 = _TwoTokenAttention(block.attn2, prompt[0])
@@ -62,7 +62,7 @@ def last_layer(decoder: nn.Module) -> nn.Module:
 
 
 def average_channels(layer: nn.Module) -> None:
-    """Make it give the mean of its outputs, which for the decoder is the depth."""
+    """Make `layer` return the mean of its output channels, which for the decoder is the depth."""
     for weight in layer.parameters():
         weight.data = weight.detach().mean(0, keepdim=True)
 

@@ -1,4 +1,4 @@
-"""The paper's model. It gives only depth and the gate, so the compact model runs beside it for the rest."""
+"""The paper's model. It predicts only depth and the gate, so the compact model supplies the other outputs."""
 
 from __future__ import annotations
 
@@ -33,11 +33,11 @@ class CdprModel:
         depth, spread = merge_samples((generated.maps[:, 0] + 1) / 2)
         companion = self._companion.predict(inputs, self._companion.input_size(size)).resized(size)
 
-        # The companion's depth has no shift, so it lends one to views whose anchor cannot fix it.
+        # The companion's depth has no unknown shift. Fitting to it gives a shift for when the anchor cannot.
         shift = None
         with suppress(AnchorError):
-            own, lent = subsample(depth.isfinite(), depth, companion.relative_depth)
-            scale, offset = fit_scale_and_shift(own, lent, lowest=0)
+            diffusion_depth, companion_depth = subsample(depth.isfinite(), depth, companion.relative_depth)
+            scale, offset = fit_scale_and_shift(diffusion_depth, companion_depth, lowest=0)
             shift = offset / scale
         # Training clipped depth to a scene's 2% and 98% quantiles: a value at either end is only a bound.
         clipped = (depth < 0.005) | (depth > 0.995)

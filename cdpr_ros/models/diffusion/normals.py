@@ -1,4 +1,4 @@
-"""Normals from a diffusion model of their own, beside either depth model."""
+"""Normals from a separate diffusion model, which works with either depth model."""
 
 from __future__ import annotations
 

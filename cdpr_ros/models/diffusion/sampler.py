@@ -11,7 +11,7 @@ from torch import Tensor
 from cdpr_ros.core.cuda_graphs import cuda_graphed
 from cdpr_ros.core.memory import keep_freed_memory
 from cdpr_ros.core.resampling import Size, with_longer_side
-from cdpr_ros.models.diffusion.attention import attend_in_bands
+from cdpr_ros.models.diffusion.attention import use_chunked_attention
 from cdpr_ros.models.diffusion.checkpoint import DiffusionParts
 from cdpr_ros.models.diffusion.folding import (
     activate_in_place,
@@ -55,10 +55,10 @@ class DiffusionSampler:
         if runtime.device.type == "cuda" and not runtime.compiles:
             speed_up_group_norms(parts.vae)
         if runtime.has_slow_attention:
-            attend_in_bands(parts.vae)
-            attend_in_bands(parts.unet)
+            use_chunked_attention(parts.vae)
+            use_chunked_attention(parts.unet)
         if runtime.device.type == "cpu":
-            keep_freed_memory()  # or page faults take a quarter of the time
+            keep_freed_memory()  # otherwise page faults take a quarter of the time
         runtime.compile(parts.vae.encoder, parts.unet, parts.vae.decoder)
         self._prompt = parts.empty_prompt.to(runtime.device, runtime.dtype)
         parts.scheduler.set_timesteps(steps or parts.default_steps)

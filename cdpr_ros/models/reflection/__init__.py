@@ -1,1 +1,1 @@
-"""Sees through reflecting glass, after PolarFree (Yao et al.)."""
+"""Reflection removal, based on PolarFree (Yao et al.)."""

@@ -1,4 +1,4 @@
-"""What the reflection networks see of Stokes images (B, 3 Stokes, 3 colours, H, W)."""
+"""The input features of the reflection networks, computed from Stokes images (B, 3 Stokes, 3 colours, H, W)."""
 
 from __future__ import annotations
 
@@ -14,10 +14,13 @@ _DARK = 0.03  # of the mean light
 
 
 def standardised(stokes: Tensor) -> tuple[Tensor, Tensor]:
-    """With a mean light of 1, and turned so that the main polarization is +S1; and the light (B, 1, 1, 1) it had."""
+    """Scale to a mean intensity of 1, and rotate the dominant polarization onto +S1.
+
+    Also returns the original mean intensity (B, 1, 1, 1).
+    """
     level, along, across = stokes.mean((2, 3, 4), keepdim=True).unbind(1)
-    turn, level = across.atan2(along), level.clamp(min=1e-6)
-    cosine, sine = turn.cos() / level, turn.sin() / level
+    angle, level = across.atan2(along), level.clamp(min=1e-6)
+    cosine, sine = angle.cos() / level, angle.sin() / level
     s0, s1, s2 = stokes.unbind(1)
     return torch.stack([s0.clamp(min=0) / level, cosine * s1 + sine * s2, cosine * s2 - sine * s1], 1), level
 
@@ -29,17 +32,19 @@ def detail(stokes: Tensor) -> Tensor:
 
 
 def cues(stokes: Tensor) -> Tensor:
-    """(B, CUE_CHANNELS, H / 2, W / 2): the picture, the four angles, DoLP and AoLP, and which layer owns each edge."""
+    """(B, CUE_CHANNELS, H / 2, W / 2): the picture, the four angles, DoLP and AoLP, and edge features."""
     stokes = functional.avg_pool2d(stokes.flatten(1, 2), 2).unflatten(1, (3, 3))
     grey = stokes.mean(2)
     angles = intensities_from_stokes(grey.transpose(0, 1)).transpose(0, 1).clamp(min=0)
     polarized = 3 * (grey[:, 1:] / (grey[:, :1] + _DARK)).clamp(-1, 1)
     strength = polarized[:, :1].hypot(polarized[:, 1:])
-    return torch.cat([(torch.cat([stokes[:, 0], angles], 1) + _DARK).sqrt() - 1, polarized, strength, _edges(grey)], 1)
+    return torch.cat(
+        [(torch.cat([stokes[:, 0], angles], 1) + _DARK).sqrt() - 1, polarized, strength, _edge_features(grey)], 1
+    )
 
 
-def _edges(grey: Tensor) -> Tensor:
-    """An edge belongs to one layer, so its step in S1 over its step in S0 is that layer's DoLP.
+def _edge_features(grey: Tensor) -> Tensor:
+    """An edge belongs either to the scene or to the reflection, so its S1 / S0 gradient ratio is that layer's DoLP.
 
     Sorted into bins, these ratios show how strongly the pane polarizes, which decides how much to subtract.
     """

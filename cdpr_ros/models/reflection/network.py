@@ -1,4 +1,4 @@
-"""The three reflection networks together, and their form on disk."""
+"""The three reflection networks as one module, and how it is loaded."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ CLEAN_CHANNELS = 4
 class ReflectionConfig:
     format_version: int = 1
     channels: int = 32
-    stage: int = 1  # after the first, the generator is still untrained
+    stage: int = 1  # of training; after stage 1, the generator is still untrained
     uses_polarization: bool = True
     uses_prior: bool = True
 
@@ -36,13 +36,13 @@ class ReflectionNetwork(nn.Module):
         self.restorer = Restorer(config.channels)
 
     def allowed(self, stokes: Tensor) -> Tensor:
-        """What it may see of (B, 3 Stokes, 3 colours, H, W)."""
+        """The input (B, 3 Stokes, 3 colours, H, W), with S1 and S2 zeroed if the model does not use polarization."""
         if self.config.uses_polarization:
             return stokes
         return nn.functional.pad(stokes[:, :1], (0, 0, 0, 0, 0, 0, 0, 2))
 
     def guide(self, prior: Tensor, size: Size) -> Tensor:
-        """The tokens, spread over a frame of `size`."""
+        """The prior's tokens, upsampled to the guide map for a frame of `size`."""
         grid = prior.mT.unflatten(2, (GRID, GRID)).float()
         return self.config.uses_prior * resize(grid, (size[0] // CELL, size[1] // CELL))
 

@@ -11,7 +11,7 @@ _STEPS = 8
 
 
 class _Mixer(nn.Module):
-    """Mixes across the tokens, and then across their channels."""
+    """An MLP-Mixer block: mixes across the tokens, and then across their channels."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -68,9 +68,11 @@ class Generator(nn.Module):
 def _posterior_weights() -> list[list[float]]:
     """For each step of DDPM, the weights of the clean estimate and of the noisy prior in the posterior's mean."""
     beta = torch.linspace(0.1, 0.99, _STEPS, dtype=torch.float64)
-    kept = (1 - beta).cumprod(0)
-    before = kept / (1 - beta)
-    return (torch.stack([beta * before.sqrt(), (1 - before) * (1 - beta).sqrt()]) / (1 - kept)).T.tolist()
+    alpha_bar = (1 - beta).cumprod(0)
+    alpha_bar_previous = alpha_bar / (1 - beta)
+    return (
+        torch.stack([beta * alpha_bar_previous.sqrt(), (1 - alpha_bar_previous) * (1 - beta).sqrt()]) / (1 - alpha_bar)
+    ).T.tolist()
 
 
 _POSTERIOR = _posterior_weights()

@@ -15,7 +15,7 @@ from cdpr_ros.models.reflection.restorer import CELL
 from cdpr_ros.models.runtime import Runtime, start_noise
 
 _PRIOR_SIDE = 256
-_BAND_ROWS, _MARGIN_ROWS = 512, 96  # bands bound the memory; the margin is about what the restorer can see
+_BAND_ROWS, _MARGIN_ROWS = 512, 96  # bands limit memory use; the margin is about the receptive field
 
 
 class ReflectionRemover:
@@ -28,7 +28,7 @@ class ReflectionRemover:
 
     @torch.inference_mode()
     def transmission(self, stokes: Tensor) -> Tensor:
-        """The linear light (3, or 1 if mono, H, W) that came through the pane, of (3 Stokes, 3 colours, H, W)."""
+        """The linear light (3, or 1 if mono, H, W) transmitted through the pane, from (3 Stokes, 3 colours, H, W)."""
         network, (height, width) = self._network, stokes.shape[2:]
         is_mono = torch.equal(stokes[0, 0], stokes[0, 2])
         stokes, level = standardised(network.allowed(stokes[None].to(self._runtime.device)))

@@ -1,4 +1,4 @@
-"""A bounding volume bvh: finds the triangle that a ray meets without trying them all."""
+"""A bounding volume hierarchy (BVH): finds the triangle that a ray hits without testing all of them."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def _build(bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     pending, nodes = [(0, 0, len(bounds), 0)], 1
     while pending:
         node, start, end, depth = pending.pop()
-        # Plain halving from half the depth on keeps even the worst mesh within MAX_DEPTH.
+        # From half the maximum depth on, split in the middle. This keeps even the worst mesh within MAX_DEPTH.
         middle = start + _split(bounds, order[start:end]) if depth < MAX_DEPTH // 2 else (start + end) // 2
         for side, (first, last) in enumerate(((start, middle), (middle, end))):
             boxes[node, side, :3], boxes[node, side, 3:] = _FAR, -_FAR
@@ -70,7 +70,7 @@ def _build(bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 @allocating
 def _split(bounds: np.ndarray, members: np.ndarray) -> int:
-    """Reorder `members` into the two groups with the least area times count, and give the size of the first."""
+    """Partition `members` in place by the surface area heuristic (SAH), and return the size of the first group."""
     best_cost, goes_first = np.inf, np.arange(len(members)) < len(members) // 2
     if len(members) <= 2 * _LEAF_SIZE:
         return len(members) // 2
@@ -111,32 +111,32 @@ def first_hit(tree: Bvh, origin: Vector, direction: Vector, stack: np.ndarray) -
     """`stack` is int32 scratch space of MAX_DEPTH, since a GPU thread cannot allocate its own."""
     one = float32(1)
     inverse = vector(one / direction[0], one / direction[1], one / direction[2])
-    hit, node, waiting = Hit(int32(-1), _FAR, float32(0), float32(0)), int32(0), 0
+    hit, node, stack_size = Hit(int32(-1), _FAR, float32(0), float32(0)), int32(0), 0
     while True:
         if node >= 0:
             row = uint32(node)
-            left = _entry(read(tree.boxes, row, 0), read(tree.boxes, row, 3), origin, inverse)
-            right = _entry(read(tree.boxes, row, 6), read(tree.boxes, row, 9), origin, inverse)
+            left = _box_entry_distance(read(tree.boxes, row, 0), read(tree.boxes, row, 3), origin, inverse)
+            right = _box_entry_distance(read(tree.boxes, row, 6), read(tree.boxes, row, 9), origin, inverse)
             near, far = tree.children[row, 0], tree.children[row, 1]
             if right < left:
                 near, far = far, near
             if max(left, right) < hit.distance:
-                stack[uint32(waiting)] = far
-                waiting += 1
+                stack[uint32(stack_size)] = far
+                stack_size += 1
             if min(left, right) < hit.distance:
                 node = near
                 continue
         else:
             for offset in range(~node & 3):
-                hit = _nearer(hit, tree.triangles, uint32((~node >> 2) + offset), origin, direction)
-        if not waiting:
+                hit = _intersect_triangle(hit, tree.triangles, uint32((~node >> 2) + offset), origin, direction)
+        if not stack_size:
             return hit
-        waiting -= 1
-        node = stack[uint32(waiting)]
+        stack_size -= 1
+        node = stack[uint32(stack_size)]
 
 
 @compiled
-def _entry(low: Vector, high: Vector, origin: Vector, inverse: Vector) -> float:
+def _box_entry_distance(low: Vector, high: Vector, origin: Vector, inverse: Vector) -> float:
     a, b = multiply(subtract(low, origin), inverse), multiply(subtract(high, origin), inverse)
     enters = max(min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2]), float32(0))
     leaves = min(max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2]))
@@ -144,8 +144,8 @@ def _entry(low: Vector, high: Vector, origin: Vector, inverse: Vector) -> float:
 
 
 @compiled
-def _nearer(hit: Hit, triangles: np.ndarray, index: int, origin: Vector, direction: Vector) -> Hit:
-    """Möller and Trumbore's test, a little generous so that no ray slips between two triangles."""
+def _intersect_triangle(hit: Hit, triangles: np.ndarray, index: int, origin: Vector, direction: Vector) -> Hit:
+    """The Möller-Trumbore test, with a small tolerance so that no ray slips between two triangles."""
     offset = subtract(origin, read(triangles, index))
     first, second = read(triangles, index, 3), read(triangles, index, 6)
     p, q = cross(direction, second), cross(offset, first)

@@ -1,4 +1,4 @@
-"""A scene packed into flat arrays, and what a ray finds in them."""
+"""A scene packed into flat arrays, and the look-up of surfaces and lighting in them."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ class PackedScene(NamedTuple):
     textures: np.ndarray  # (P, 2): first texel, side
     texels: np.ndarray  # (N, 3) uint8: the square root of the reflectance
     sky: np.ndarray  # (H, W, 4): radiance, and the density of `lamps` in that direction
-    lamps: np.ndarray  # (N, 3): directions, drawn in proportion to the sky's light
+    lamps: np.ndarray  # (N, 3): light directions, importance-sampled from the sky
 
 
 class Surface(NamedTuple):
     position: Vector
-    face: Vector  # the triangle's own normal, towards the ray
-    normal: Vector  # the smooth one, towards the ray
+    face: Vector  # the geometric normal, facing the ray
+    normal: Vector  # the interpolated shading normal, facing the ray
     colour: Vector
     material: int
     roughness: float
@@ -67,8 +67,8 @@ def _sky_and_lamps(radiance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @compiled
-def sky_towards(scene: PackedScene, direction: Vector) -> tuple[Vector, float]:
-    """Radiance, and the density with which a lamp lies that way."""
+def environment_radiance(scene: PackedScene, direction: Vector) -> tuple[Vector, float]:
+    """Radiance, and the probability density of sampling this direction from `lamps`."""
     polar = math.atan2(math.hypot(direction[0], direction[1]), direction[2]) / math.pi
     azimuth = math.atan2(direction[1], direction[0]) / (2 * math.pi) + 0.5
     row, column = _cell(polar, scene.sky.shape[0]), _cell(azimuth, scene.sky.shape[1])
@@ -85,7 +85,7 @@ def surface_at(scene: PackedScene, hit: Hit, origin: Vector, direction: Vector) 
     roughness, index, extinction = read(scene.materials, part, 1)
     if dot(face, direction) > 0:
         face, normal, index = scale(face, -1), scale(normal, -1), float32(1) / index
-    if not dot(normal, direction) < 0:  # at an outline, the smooth normal may look away
+    if not dot(normal, direction) < 0:  # at a silhouette, the shading normal may face away
         normal = face
     colour = _texel(scene, part, dot(read(corners, triangle, 9), weights), dot(read(corners, triangle, 12), weights))
     position = add(origin, direction, hit.distance)
@@ -94,13 +94,13 @@ def surface_at(scene: PackedScene, hit: Hit, origin: Vector, direction: Vector) 
 
 @compiled
 def leaving(surface: Surface, direction: Vector) -> Vector:
-    """Where a ray starts so as not to meet the same triangle again."""
+    """The origin of the next ray, offset from the surface to avoid self-intersection."""
     return add(surface.position, surface.face, 2e-5 if dot(direction, surface.face) > 0 else -2e-5)
 
 
 @compiled
 def _texel(scene: PackedScene, part: int, u: float, v: float) -> Vector:
-    """The nearest, in a texture that repeats mirrored. The paths of a pixel average between texels."""
+    """Nearest-neighbour look-up with mirrored repeat. The paths of a pixel average between texels."""
     first, side = scene.textures[part, 0], scene.textures[part, 1]
     column, row = abs(u - 2 * math.floor(u / 2 + 0.5)), abs(v - 2 * math.floor(v / 2 + 0.5))
     root = scale(read(scene.texels, first + _cell(row, side) * side + _cell(column, side)), 1 / 255)

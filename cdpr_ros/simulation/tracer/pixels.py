@@ -12,9 +12,9 @@ from cdpr_ros.simulation.tracer.packed_scene import PackedScene, leaving, surfac
 from cdpr_ros.simulation.tracer.paths import PLANS, Path, follow, lattice
 from cdpr_ros.simulation.tracer.vectors import Vector, add, compiled, cross, dot, subtract, unit
 
-LAYERS = PLANS + 1  # the last holds the truth
+LAYERS = PLANS + 1  # the last layer holds the ground truth
 CHANNELS = 9
-BITS_A_CHANNEL = 24  # a float32 holds whole numbers of this many bits exactly
+BITS_PER_CHANNEL = 24  # a float32 holds whole numbers of this many bits exactly
 _GLASS = int(Material.GLASS)
 
 
@@ -26,7 +26,7 @@ class Shot(NamedTuple):
     focal_px: float
     cx: float  # from the image's corner, and not from the first pixel's centre
     cy: float
-    paths_a_plan: int
+    paths_per_plan: int
     seed: int
     caustics: float
 
@@ -48,7 +48,7 @@ def trace_pixel(
     if layer == PLANS:
         _record_truth(scene, shot, _direction(shot, x + 0.5, y + 0.5), values, stack)
         return
-    for number in range(layer * shot.paths_a_plan, (layer + 1) * shot.paths_a_plan):
+    for number in range(layer * shot.paths_per_plan, (layer + 1) * shot.paths_per_plan):
         path = Path(shot.seed, row * width + column, number, layer, shot.caustics)
         direction = _direction(shot, x + lattice(path, 0.41421356, 0, 0.0), y + lattice(path, 0.7320508, 1, 0.0))
         light = follow(scene, shot.position, direction, unit(cross(shot.down, direction)), path, stack)
@@ -83,4 +83,4 @@ def _record_truth(scene: PackedScene, shot: Shot, direction: Vector, values: np.
             values[5] = depth_m
         on_ray |= (1 << instance) >> 1
         origin = leaving(surface, direction)
-    values[7], values[8] = on_ray & (1 << BITS_A_CHANNEL) - 1, on_ray >> BITS_A_CHANNEL
+    values[7], values[8] = on_ray & (1 << BITS_PER_CHANNEL) - 1, on_ray >> BITS_PER_CHANNEL

@@ -17,14 +17,14 @@ from cdpr_ros.simulation.scenes.scene import Material, View
 from cdpr_ros.simulation.tracer.bvh import MAX_DEPTH
 from cdpr_ros.simulation.tracer.packed_scene import PackedScene
 from cdpr_ros.simulation.tracer.paths import PLANS
-from cdpr_ros.simulation.tracer.pixels import BITS_A_CHANNEL, CHANNELS, LAYERS, Shot, trace_pixel, trace_row
+from cdpr_ros.simulation.tracer.pixels import BITS_PER_CHANNEL, CHANNELS, LAYERS, Shot, trace_pixel, trace_row
 
 _TILE = 8
 
 
 @dataclass(frozen=True)
 class TracedImage:
-    """The truth is that of the ray through each pixel's centre."""
+    """A rendered image. The ground truth comes from the ray through each pixel's centre."""
 
     stokes: Tensor  # (3 Stokes, 3 colours, H, W), linear
     depth_m: Tensor  # (H, W), 0 where the ray meets nothing
@@ -66,7 +66,7 @@ class Tracer:
             material=truth[4],
             depth_behind_glass_m=truth[5],
             instances=truth[6].byte(),
-            instances_on_ray=truth[7].long() | truth[8].long() << BITS_A_CHANNEL,
+            instances_on_ray=truth[7].long() | truth[8].long() << BITS_PER_CHANNEL,
         )
 
     def _shared(self, values: np.ndarray | Tensor) -> Any:
