@@ -20,7 +20,7 @@ from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import decode_by_colour
 from cdpr_ros.polarization.mosaic import Pattern
 from cdpr_ros.simulation.batch_rng import BatchRng
-from cdpr_ros.simulation.fresnel import mosaic_of
+from cdpr_ros.simulation.fresnel import mosaic_from_stokes
 from cdpr_ros.simulation.reflections import exposed, recorded, through_pane
 
 
@@ -29,7 +29,7 @@ def behind_pane(frame: Frame, picture: Path, seed: int) -> Frame:
     room = resize(read_pair(picture).clean, frame.picture.size)
     rng = BatchRng(room, seed)
     stokes, _ = exposed(*through_pane(scene, room, torch.tensor(1.0), rng), rng)
-    raw = recorded(mosaic_of(stokes[0], Pattern("rggb")), 0.01 * rng.noise(1)[0, 0])
+    raw = recorded(mosaic_from_stokes(stokes[0], Pattern("rggb")), 0.01 * rng.noise(1)[0, 0])
     return replace(frame, picture=Mosaic((255 * raw).round().byte().numpy(), "rggb"))
 
 

@@ -40,7 +40,7 @@ def test_a_refused_anchor_gives_way_to_the_next(compact, demo):
 
 def test_normals_on_glass_agree_with_the_published_depth(estimate, demo):
     of_depth = normals_from_depth(torch.from_numpy(estimate.depth), estimate.camera.rays()).permute(1, 2, 0).numpy()
-    assert np.median((of_depth * estimate.normals).sum(-1)[demo.glass]) > np.cos(np.radians(13))
+    assert np.median((of_depth * estimate.normals).sum(-1)[demo.glass]) > np.cos(np.radians(10))
 
 
 def test_glass_keeps_its_distance_at_another_resolution(demo):
@@ -93,9 +93,13 @@ def test_a_distorting_lens_still_gives_a_flat_table(compact, demo):
     estimate = compact.estimate(Frame(Mosaic(raw), lens, table_plane=demo.table_plane))
     points = np.stack([estimate.points[axis] for axis in "xyz"], -1)
     assert not estimate.camera.distortion
-    assert np.nanmedian(np.abs(points @ demo.table_plane[:3] + demo.table_plane[3])[192:]) < 0.002, "its near half"
     (x, y, _), ideal = estimate.camera.rays().numpy(), demo.camera.resized(*demo.glass.shape)
-    glass = cv2.remap(demo.glass.astype("u1"), x * ideal.fx + ideal.cx, y * ideal.fy + ideal.cy, cv2.INTER_NEAREST) > 0
+    true_points = ideal.rays().permute(1, 2, 0).numpy() * demo.truth_m[..., None]
+    glass, table = (
+        cv2.remap(mask.astype("u1"), x * ideal.fx + ideal.cx, y * ideal.fy + ideal.cy, cv2.INTER_NEAREST) > 0
+        for mask in (demo.glass, np.abs(true_points @ demo.table_plane[:3] + demo.table_plane[3]) < 0.001)
+    )
+    assert np.nanmedian(np.abs(points @ demo.table_plane[:3] + demo.table_plane[3])[table]) < 0.002
     found = estimate.transparency > 0.5
     assert (found & glass).sum() / (found | glass).sum() > 0.85
     assert 0 < np.isnan(estimate.depth).mean() < 0.1

@@ -18,7 +18,7 @@ from cdpr_ros.frame import Developed, Frame
 from cdpr_ros.io.bags.replay import Replay
 from cdpr_ros.io.messages.decoding import encoding_name, stamp_ns
 from cdpr_ros.polarization.image import DARK, MONO_SENSOR, SATURATED, PolarImage, decode
-from cdpr_ros.polarization.inspection import mosaic_faults
+from cdpr_ros.polarization.inspection import mosaic_warnings
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
 
 _FRAMES = 10
@@ -68,7 +68,7 @@ def check_frame(frame: Frame, settings: BagSettings, polarizer_deg: float | None
         yield Finding(str(error), True)
         return
     yield from _exposure_findings(image)
-    faults = mosaic_faults(picture)
+    faults = mosaic_warnings(picture)
     yield from (Finding(fault, True) for fault in faults)
     if image.sensor and not faults:
         yield Finding(f"looks like a {'mono' if image.sensor == MONO_SENSOR else 'colour'} sensor, {image.sensor}")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Any
 
 from torch import Tensor
 
@@ -42,12 +44,14 @@ class Prediction:
     wrong_plane: Tensor | None = None  # (), the probability that the plane which the model was given is tilted
 
     def resized(self, size: Size) -> Prediction:
-        return replace(
-            self,
-            relative_depth=resize(self.relative_depth, size),
-            uncertainty=resize(self.uncertainty, size),
-            normals=unit_length(resize(self.normals, size)),
-            transparency=resize(self.transparency, size),
-            gate=None if self.gate is None else resize_nearest(self.gate, size),
-            table=None if self.table is None else resize(self.table, size),
-        )
+        resized = self.transformed(lambda maps: resize(maps, size), unit_length)
+        return replace(resized, gate=None if self.gate is None else resize_nearest(self.gate, size))
+
+    def transformed(self, move: Callable[[Tensor], Tensor], turn: Callable[[Tensor], Tensor]) -> Prediction:
+        """With `move` applied to every (..., H, W) map, and then `turn` to the normals."""
+        moved: dict[str, Any] = {name: move(maps) for name, maps in self.maps().items()}
+        moved["normals"] = turn(moved["normals"])
+        return replace(self, **moved)
+
+    def maps(self) -> dict[str, Tensor]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor) and value.ndim >= 2}

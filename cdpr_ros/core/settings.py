@@ -145,6 +145,12 @@ class Settings(Options):
         choices=("auto", "none", "mirror", "colour", "both"),
         live=True,
     )
+    close_ups: int = option(
+        1,
+        "The most close-ups that a compact model takes of small glass. Each costs one more pass.",
+        limits=(0, 8),
+        live=True,
+    )
     seed: int = option(0, "Seed of the diffusion noise, which is the same for every frame.", limits=(0, 2**63 - 1))
 
     # Metres

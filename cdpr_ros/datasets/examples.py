@@ -10,7 +10,7 @@ from pathlib import Path
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.options import Options, option, read_config
-from cdpr_ros.datasets.ground_truth import DEPTH_FILES, GroundTruth, read_truth
+from cdpr_ros.datasets.ground_truth import DEPTH_FILES, GroundTruth, read_ground_truth
 from cdpr_ros.frame import Frame
 from cdpr_ros.io.files.frames import read_depth_m, read_developed, read_frame
 
@@ -69,7 +69,7 @@ def _in_file(path: Path) -> Iterator[Example]:
 
 
 def _read_folder(folder: Path) -> tuple[Frame, GroundTruth]:
-    return read_frame(folder), read_truth(folder)
+    return read_frame(folder), read_ground_truth(folder)
 
 
 def _read_listed(files: Sequence[Path], range_m: float) -> tuple[Frame, GroundTruth]:

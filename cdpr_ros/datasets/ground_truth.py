@@ -14,7 +14,7 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.poses import pose_numbers
 from cdpr_ros.core.writing import atomically
-from cdpr_ros.datasets.objects import TrueObject, objects_as_json, read_objects
+from cdpr_ros.datasets.objects import GroundTruthObject, objects_as_json, read_objects
 from cdpr_ros.geometry.rectification import rectification
 from cdpr_ros.io.files.frames import read_depth_m
 from cdpr_ros.io.files.images import read_image, write_png
@@ -29,7 +29,7 @@ class GroundTruth:
     glass: np.ndarray | None = None  # (H, W) bool
     normals: np.ndarray | None = None  # (H, W, 3)
     instances: np.ndarray | None = None  # (H, W), 0 or the id of one of `objects`
-    objects: Sequence[TrueObject] = ()
+    objects: Sequence[GroundTruthObject] = ()
 
     def __post_init__(self) -> None:
         if not self.depth_m.any():
@@ -49,17 +49,17 @@ class GroundTruth:
         return GroundTruth(self.depth_m[source] * lens.valid.numpy(), glass, normals, instances, self.objects)
 
 
-def read_truth(folder: Path) -> GroundTruth:
+def read_ground_truth(folder: Path) -> GroundTruth:
     name = next(name for name in DEPTH_FILES if (folder / name).exists())
     depth_m = read_depth_m(folder / name, DEPTH_FILES[name])
     material, normals = read_material(folder), read_normals(folder)
-    glass = None if material is None else sized_like(material, depth_m) == 255
-    truth = GroundTruth(depth_m, glass, None if normals is None else sized_like(normals, depth_m))
+    glass = None if material is None else resize_like(material, depth_m) == 255
+    truth = GroundTruth(depth_m, glass, None if normals is None else resize_like(normals, depth_m))
     if not ((folder / "instances.png").exists() and (folder / "objects.json").exists()):
         return truth
     if (instances := read_image(folder / "instances.png")).ndim != 2:
         raise InputError(f"{folder / 'instances.png'} must be a grey image of object ids")
-    return replace(truth, instances=sized_like(instances, depth_m), objects=read_objects(folder / "objects.json"))
+    return replace(truth, instances=resize_like(instances, depth_m), objects=read_objects(folder / "objects.json"))
 
 
 def read_material(folder: Path) -> np.ndarray | None:
@@ -92,7 +92,7 @@ def write_frame_folder(
     camera: Camera,
     table_plane: Sequence[float] = (),
     pose: np.ndarray | None = None,
-    objects: Sequence[TrueObject] | None = None,
+    objects: Sequence[GroundTruthObject] | None = None,
 ) -> None:
     with atomically(folder) as unfinished:
         unfinished.mkdir(exist_ok=True)
@@ -107,5 +107,5 @@ def write_frame_folder(
             (unfinished / "objects.json").write_text(objects_as_json(objects))
 
 
-def sized_like(values: np.ndarray, other: np.ndarray) -> np.ndarray:
+def resize_like(values: np.ndarray, other: np.ndarray) -> np.ndarray:
     return cv2.resize(values, other.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)

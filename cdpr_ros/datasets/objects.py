@@ -13,7 +13,7 @@ from cdpr_ros.core.errors import InputError, describe
 
 
 @dataclass(frozen=True)
-class TrueObject:
+class GroundTruthObject:
     """A transparent object with its cap and label, as the cylinder that bounds it. The names are the file's keys."""
 
     id: int  # its value in instances.png
@@ -24,18 +24,19 @@ class TrueObject:
     is_open: bool | None = None
     visible_share: float = 1.0  # of its pixels in the image; other objects hide the rest
 
-    def transformed(self, pose: np.ndarray) -> TrueObject:
+    def transformed(self, pose: np.ndarray) -> GroundTruthObject:
         center, axis = pose[:3, :3] @ self.center + pose[:3, 3], pose[:3, :3] @ self.axis
         return replace(self, center=center.round(5).tolist(), axis=axis.round(5).tolist())
 
 
-def read_objects(path: Path) -> list[TrueObject]:
+def read_objects(path: Path) -> list[GroundTruthObject]:
     """Keys that we do not know are ignored."""
-    known = {field.name for field in fields(TrueObject)}
+    known = {field.name for field in fields(GroundTruthObject)}
     try:
         entries = json.loads(path.read_bytes())
         return [
-            TrueObject(**{key: entry[key] for key in known & entry.keys()}).transformed(np.eye(4)) for entry in entries
+            GroundTruthObject(**{key: entry[key] for key in known & entry.keys()}).transformed(np.eye(4))
+            for entry in entries
         ]
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(
@@ -43,5 +44,5 @@ def read_objects(path: Path) -> list[TrueObject]:
         ) from error
 
 
-def objects_as_json(objects: Sequence[TrueObject]) -> str:
+def objects_as_json(objects: Sequence[GroundTruthObject]) -> str:
     return json.dumps([asdict(each) for each in objects], indent=1) + "\n"

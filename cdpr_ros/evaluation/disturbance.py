@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.frame import Developed, Frame
-from cdpr_ros.models.runtime import start_noise
+from cdpr_ros.models.runtime import initial_noise
 from cdpr_ros.pipeline.estimator import Estimator
 from cdpr_ros.polarization.image import PolarImage, decode
 from cdpr_ros.polarization.stokes import encode_polarization
@@ -38,7 +38,7 @@ def with_noise(frame: Frame, estimator: Estimator, deviation: float) -> Frame:
 
 
 def noisy(encoding: Tensor, deviation: float) -> Tensor:
-    return (encoding + deviation * start_noise(encoding.shape, 1, encoding.device)).clamp(-1, 1)
+    return (encoding + deviation * initial_noise(encoding.shape, 1, encoding.device)).clamp(-1, 1)
 
 
 def _decoded(frame: Frame, estimator: Estimator) -> PolarImage:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cdpr_ros.datasets.ground_truth import GroundTruth, sized_like
+from cdpr_ros.datasets.ground_truth import GroundTruth, resize_like
 from cdpr_ros.pipeline.estimate import Estimate
 
 Figures = dict[str, float]
@@ -18,20 +18,18 @@ def score(estimate: Estimate, truth: GroundTruth, baseline_m: float = 0.0) -> Ta
     by_material = {} if truth.glass is None else {"glass": known & truth.glass, "other": known & ~truth.glass}
     sets = by_material | {"all": known}
     sets = {name: pixels for name, pixels in sets.items() if pixels.any()}
-    metric_m = np.full_like(truth_m, np.nan) if estimate.depth is None else sized_like(estimate.depth, truth_m)
-    fitted_m = fitted(sized_like(estimate.relative_depth, truth_m), truth_m)
-    confidence = sized_like(estimate.confidence, truth_m)
+    metric_m = np.full_like(truth_m, np.nan) if estimate.depth is None else resize_like(estimate.depth, truth_m)
+    fitted_m = fitted(resize_like(estimate.relative_depth, truth_m), truth_m)
+    confidence, error_m = resize_like(estimate.confidence, truth_m), np.abs(metric_m - truth_m)
 
     tables: Tables = {
         "metric": {name: depth_figures(metric_m[pixels], truth_m[pixels]) for name, pixels in sets.items()},
         "fitted": {name: depth_figures(fitted_m[pixels], truth_m[pixels]) for name, pixels in sets.items()},
-        "confidence": {
-            name: confidence_figures(confidence[pixels], np.abs(metric_m - truth_m)[pixels])
-            for name, pixels in sets.items()
-        },
+        "confidence": {name: confidence_figures(confidence[pixels], error_m[pixels]) for name, pixels in sets.items()},
+        "calibration": {name: calibration_gaps(confidence[pixels], error_m[pixels]) for name, pixels in sets.items()},
     }
     if truth.normals is not None:
-        normals = sized_like(estimate.normals, truth_m)
+        normals = resize_like(estimate.normals, truth_m)
         oriented = {name: pixels & truth.normals.any(2) for name, pixels in sets.items()}
         tables["normals"] = {n: angle_figures(normals[px], truth.normals[px]) for n, px in oriented.items() if px.any()}
     if baseline_m and estimate.camera:
@@ -40,7 +38,7 @@ def score(estimate: Estimate, truth: GroundTruth, baseline_m: float = 0.0) -> Ta
             n: disparity_figures(at_1_m / metric_m[px], at_1_m / truth_m[px]) for n, px in sets.items()
         }
     figures = {} if estimate.gate is None else {"mean gate": float(estimate.gate.mean())}
-    found = known & (sized_like(estimate.transparency, truth_m) > 0.5)
+    found = known & (resize_like(estimate.transparency, truth_m) > 0.5)
     if by_material and (union := found | by_material["glass"]).any():
         figures["glass IoU"] = 100 * float((found & by_material["glass"])[union].mean())
     return tables | {"mask": {"all": figures}}
@@ -93,9 +91,17 @@ def confidence_figures(confidence: np.ndarray, error_m: np.ndarray) -> Figures:
     confidence, error_m = confidence[np.isfinite(error_m)], error_m[np.isfinite(error_m)]
     if len(error_m) < 2 or not error_m.any():
         return {}
-    surest = np.argsort(-confidence)[: len(error_m) // 2]
-    gaps = np.bincount((confidence * 9.999).astype(int), confidence - (error_m < 0.01))
+    most_confident = np.argsort(-confidence)[: len(error_m) // 2]
     return {
-        "error of the surer half, over the mean": float(error_m[surest].mean() / error_m.mean()),
-        "gap to the share within 10 mm": float(np.abs(gaps).sum() / len(error_m)),
+        "error of the confident half, over the mean": float(error_m[most_confident].mean() / error_m.mean()),
+        "overconfident": 100 * float(((confidence >= 0.8) & (error_m > 0.02)).mean()),
     }
+
+
+def calibration_gaps(confidence: np.ndarray, error_m: np.ndarray) -> Figures:
+    """For ten bins of confidence: its excess over the share within 10 mm, weighted by the bin's share of the pixels."""
+    confidence, error_m = confidence[np.isfinite(error_m)], error_m[np.isfinite(error_m)]
+    if len(error_m) < 2:
+        return {}
+    gaps = np.bincount((confidence * 9.999).astype(int), confidence - (error_m < 0.01), 10) / len(error_m)
+    return {f"from {number / 10}": float(gap) for number, gap in enumerate(gaps)}

@@ -23,7 +23,7 @@ from cdpr_ros.polarization.display import to_display
 from cdpr_ros.polarization.mosaic import Pattern, demosaic_by_colour
 from cdpr_ros.polarization.stokes import intensities_from_stokes
 from cdpr_ros.simulation.batch_rng import BatchRng
-from cdpr_ros.simulation.fresnel import mosaic_of
+from cdpr_ros.simulation.fresnel import mosaic_from_stokes
 from cdpr_ros.simulation.reflections import exposed, recorded, through_pane
 
 _MIXED_SIZE = (384, 512)
@@ -67,7 +67,7 @@ def _cases(paths: Sequence[Path]) -> Iterator[tuple[str, Tensor, Tensor]]:
             room = resize(read_pair(paths[(index + 1 + pane % (len(paths) - 1)) % len(paths)]).clean, _MIXED_SIZE)
             rng, has_pane = BatchRng(room, 100 * index + pane), pane < _PANES_A_PICTURE
             stokes, clean = exposed(*through_pane(scene, room, torch.tensor(float(has_pane)), rng), rng)
-            raw = recorded(mosaic_of(stokes[0], Pattern("rggb")), _GRAIN * rng.noise(1)[0, 0])
+            raw = recorded(mosaic_from_stokes(stokes[0], Pattern("rggb")), _GRAIN * rng.noise(1)[0, 0])
             seen = demosaic_by_colour(raw, Pattern("rggb"), 1, 1)
             yield ("pane", seen, clean[0].clamp(max=1)) if has_pane else ("no pane", seen, seen[0].clamp(0, 1))
 

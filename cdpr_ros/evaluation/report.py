@@ -8,7 +8,7 @@ from html import escape
 
 import numpy as np
 
-from cdpr_ros.datasets.ground_truth import GroundTruth, sized_like
+from cdpr_ros.datasets.ground_truth import GroundTruth, resize_like
 from cdpr_ros.evaluation.metrics import Tables, fitted
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.preview import depth_colours, labelled, polarization_colours
@@ -44,7 +44,11 @@ class Result:
 
 
 def means(results: Sequence[Result]) -> Tables:
-    return mean_tables([result.tables for result in results])
+    """The calibration error is pooled over frames: a whole object errs together, so no single frame is calibrated."""
+    tables = mean_tables([result.tables for result in results])
+    for pixels, gaps in tables.pop("calibration", {}).items():
+        tables.setdefault("confidence", {}).setdefault(pixels, {})["calibration error"] = sum(map(abs, gaps.values()))
+    return tables
 
 
 def mean_tables(frames: Sequence[Tables]) -> Tables:
@@ -91,9 +95,9 @@ def comparison(estimate: Estimate, truth: GroundTruth) -> np.ndarray:
     """Five labelled tiles in a row, as one uint8 RGB image."""
     truth_m = np.where(truth.depth_m > 0, truth.depth_m, np.nan)
     if estimate.depth is None:
-        depth_m, label = fitted(sized_like(estimate.relative_depth, truth_m), truth.depth_m), "fitted depth"
+        depth_m, label = fitted(resize_like(estimate.relative_depth, truth_m), truth.depth_m), "fitted depth"
     else:
-        depth_m, label = sized_like(estimate.depth, truth_m), "depth"
+        depth_m, label = resize_like(estimate.depth, truth_m), "depth"
     near, far = np.nanquantile(truth_m, [0.01, 0.97])
     error = np.nan_to_num((depth_m - truth_m) / _ERROR_RANGE_M).clip(-1, 1)
     error_colours = 255 * (1 - np.dstack([error.clip(0), np.abs(error), (-error).clip(0)]))
@@ -104,4 +108,4 @@ def comparison(estimate: Estimate, truth: GroundTruth) -> np.ndarray:
         label: depth_colours(depth_m, near, far),
         "red 30 mm near, blue 30 mm far": error_colours.astype(np.uint8),
     }
-    return np.hstack([labelled(sized_like(tile, truth_m), name) for name, tile in tiles.items()])
+    return np.hstack([labelled(resize_like(tile, truth_m), name) for name, tile in tiles.items()])

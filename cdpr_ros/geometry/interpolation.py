@@ -11,7 +11,7 @@ _CELLS_ACROSS = 40
 _COARSER_WEIGHT = 0.03
 
 
-def fill_smoothly(values: Tensor, weights: Tensor) -> Tensor:
+def push_pull_fill(values: Tensor, weights: Tensor) -> Tensor:
     """A field (..., H, W) that follows finite `values` where `weights` (0 to 1) is high and bridges the gaps."""
     size = values.shape[-2], values.shape[-1]
     cell = max(1, max(size) // _CELLS_ACROSS)

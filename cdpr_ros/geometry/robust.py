@@ -38,7 +38,7 @@ def tolerance(errors: np.ndarray) -> float:
     return max(_MIN_TOLERANCE, 4.5 * float(np.median(np.abs(errors)))) if len(errors) else _MIN_TOLERANCE
 
 
-def densest(values: np.ndarray, weights: np.ndarray, radius: float) -> float:
+def weighted_mode(values: np.ndarray, weights: np.ndarray, radius: float) -> float:
     """The mode of a weighted kernel density estimate: the value with the most weight within `radius`."""
     low, step = float(values.min()), radius / 8
     counts = np.bincount(((values - low) / step).astype(int), weights)
@@ -67,18 +67,18 @@ def fit_scale_and_shift(relative: np.ndarray, depth: np.ndarray, lowest: float) 
     return float(fit[0]), float(fit[1])
 
 
-def trend_along(trend: Any, rays: Any) -> Any:
+def evaluate_quadratic(trend: Any, rays: Any) -> Any:
     """A quadratic with six coefficients over (3, ...) rays, as arrays or as tensors."""
     x, y = rays[0], rays[1]
     return trend[0] + x * (trend[1] + trend[2] * x + trend[3] * y) + y * (trend[4] + trend[5] * y)
 
 
-def fit_trend(values: np.ndarray, rays: np.ndarray, start: float, start_radius: float) -> tuple[np.ndarray, float]:
+def fit_quadratic(values: np.ndarray, rays: np.ndarray, start: float, start_radius: float) -> tuple[np.ndarray, float]:
     """Robustly fit a quadratic over the image to (N,) values. Returns its coefficients and the inlier threshold.
 
     The first inliers are the values within `start_radius` of `start`.
     """
-    design = trend_along(np.eye(6)[..., None], rays).T
+    design = evaluate_quadratic(np.eye(6)[..., None], rays).T
     error, radius = values - start, start_radius
     for _ in range(6):
         inliers = np.abs(error) <= radius

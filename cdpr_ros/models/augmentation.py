@@ -2,59 +2,50 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from cdpr_ros.core.prediction import Prediction, unit_length
 from cdpr_ros.core.resampling import Size
-from cdpr_ros.models.interface import Model, ModelInput, negate_component
+from cdpr_ros.models.interface import Model, ModelInput, mirror_vectors, rotate_vectors
 from cdpr_ros.polarization.image import PolarImage
 
-
-def predict_augmented(model: Model, inputs: ModelInput, size: Size, augment: str) -> Prediction:
-    """`augment` is none, mirror, colour or both."""
-    inputs = replace(inputs, image=PolarImage(inputs.image.rgb, inputs.image.stokes).resized(size))
-    views = [inputs, replace(inputs, image=_recoloured(inputs.image))] if augment in ("colour", "both") else [inputs]
-    predictions = [model.predict(view, size) for view in views]
-    if augment in ("mirror", "both"):
-        predictions += [_mirrored_back(model.predict(view.mirrored(), size)) for view in views]
-    return _averaged(predictions) if len(predictions) > 1 else predictions[0]
+_LEAST_TILT = 0.2  # sine; a camera that looks down more steeply sees the same scene at any roll
 
 
-def _recoloured(image: PolarImage) -> PolarImage:
+def predict_upright(model: Model, inputs: ModelInput, size: Size) -> Prediction:
+    """Models know upright scenes best. So the image of a rolled camera is turned by quarters, and the result back."""
+    x, y = (0.0, 0.0) if inputs.table_plane is None else inputs.table_plane[:2].tolist()
+    quarters = round(math.atan2(x, -y) / (math.pi / 2)) % 4 if math.hypot(x, y) > _LEAST_TILT else 0
+    for _ in range(quarters):
+        inputs, size = inputs.rotated(), (size[1], size[0])
+    prediction = model.predict(inputs, size)
+    for _ in range(-quarters % 4):
+        prediction = prediction.transformed(lambda maps: maps.rot90(1, (-2, -1)), rotate_vectors)
+    return prediction
+
+
+def predict_mirrored(model: Model, inputs: ModelInput, size: Size) -> Prediction:
+    return predict_upright(model, inputs.mirrored(), size).transformed(lambda maps: maps.flip(-1), mirror_vectors)
+
+
+def recoloured(inputs: ModelInput) -> ModelInput:
     """Brighter, with red and blue exchanged. Neither changes geometry or polarization."""
-    return replace(image, rgb=image.rgb.flip(0) ** 0.8)
+    return replace(inputs, image=PolarImage(inputs.image.rgb.flip(0) ** 0.8, inputs.image.stokes))
 
 
-def _mirrored_back(prediction: Prediction) -> Prediction:
-    return replace(
-        prediction,
-        relative_depth=prediction.relative_depth.flip(-1),
-        uncertainty=prediction.uncertainty.flip(-1),
-        normals=negate_component(prediction.normals.flip(-1), 0),
-        transparency=prediction.transparency.flip(-1),
-        gate=None if prediction.gate is None else prediction.gate.flip(-1),
-        table=None if prediction.table is None else prediction.table.flip(-1),
-    )
-
-
-def _averaged(predictions: list[Prediction]) -> Prediction:
+def averaged(predictions: list[Prediction]) -> Prediction:
     """A mean of depths with unknown scales and shifts is again such a depth, so they need no aligning."""
-
-    def mean(name: str) -> Tensor:
-        return torch.stack([getattr(prediction, name) for prediction in predictions]).mean(0)
-
-    shifts = [prediction.shift_guess for prediction in predictions if prediction.shift_guess is not None]
-    return replace(
-        predictions[0],
-        relative_depth=mean("relative_depth"),
-        uncertainty=mean("uncertainty"),
-        normals=unit_length(mean("normals")),
-        transparency=mean("transparency"),
-        gate=None if predictions[0].gate is None else mean("gate"),
-        table=None if predictions[0].table is None else mean("table"),
-        wrong_plane=None if predictions[0].wrong_plane is None else mean("wrong_plane"),
-        shift_guess=sum(shifts) / len(shifts) if len(shifts) == len(predictions) else None,
-    )
+    first = predictions[0]
+    if len(predictions) == 1:
+        return first
+    names = [name for name, value in vars(first).items() if isinstance(value, Tensor)]
+    means: dict[str, Any] = {name: torch.stack([vars(each)[name] for each in predictions]).mean(0) for name in names}
+    shifts = [each.shift_guess for each in predictions if each.shift_guess is not None]
+    means["shift_guess"] = sum(shifts) / len(shifts) if len(shifts) == len(predictions) else None
+    means["normals"] = unit_length(means["normals"])
+    return replace(first, **means)

@@ -73,7 +73,7 @@ class Runtime:
 
 
 @lru_cache(maxsize=4)
-def start_noise(shape: tuple[int, ...], seed: int, device: torch.device) -> Tensor:
+def initial_noise(shape: tuple[int, ...], seed: int, device: torch.device) -> Tensor:
     """Drawn on the CPU, so that it is the same on every device, and reused, so that results do not flicker."""
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(device)
 

@@ -89,7 +89,8 @@ class Estimator:
         sizes = [model.input_size(frame.picture.size) for model in (self._model, self._normals_model) if model]
         if max(map(math.prod, sizes)) > _MAX_MODEL_PIXELS:
             raise InputError("the frame is too large for the model at its own size; set resolution to 2048 or less")
-        return max(map(max, sizes))
+        zoom = self._model.max_zoom if self.settings.close_ups else 1
+        return round(max(zoom * max(sizes[0]), *sizes[-1]))
 
     @contextmanager
     def _timed(self, stage: str, timings_ms: dict[str, float]) -> Iterator[None]:

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from cdpr_ros.core.errors import ModelError
 from cdpr_ros.core.prediction import Ambiguity, Prediction
+from cdpr_ros.core.resampling import resize
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.geometry.normal_integration import refine_depth_with_normals
 from cdpr_ros.geometry.upsampling import guided_upsampling
-from cdpr_ros.models.augmentation import predict_augmented
+from cdpr_ros.models.augmentation import averaged, predict_mirrored, predict_upright, recoloured
+from cdpr_ros.models.close_ups import choose_windows, with_close_up
 from cdpr_ros.models.interface import Model, ModelInput
 from cdpr_ros.pipeline.anchors import DepthAnchor
 from cdpr_ros.pipeline.observation import Observation
@@ -18,19 +20,36 @@ from cdpr_ros.polarization.image import PolarImage
 
 def predict(observation: Observation, model: Model, settings: Settings) -> Prediction:
     """The model's maps, at the size of the observation."""
-    camera, model_size = observation.camera, model.input_size(observation.frame.picture.size)
+    inputs, size = model_input(observation, settings), model.input_size(observation.frame.picture.size)
     augment = model.best_augment if settings.augment == "auto" else settings.augment
-    coarse = predict_augmented(model, model_input(observation, settings), model_size, augment)
-    if coarse.ambiguity is Ambiguity.SCALE:  # while the shift is unknown, normals do not determine the depth's slopes
-        maps = coarse.relative_depth, coarse.normals, coarse.uncertainty
-        coarse = replace(coarse, relative_depth=refine_depth_with_normals(*maps, camera.resized(*model_size)))
+    views = [inputs, recoloured(inputs)] if augment in ("colour", "both") else [inputs]
+    whole = [predict_upright(model, view, size) for view in views]
 
-    prediction = coarse.resized(camera.size)
-    if settings.guided_edges and camera.size > model_size:
+    windows = []
+    if model.max_zoom > 1 and settings.close_ups:
+        windows = choose_windows(resize(whole[0].transparency, inputs.camera.size), model.max_zoom, settings.close_ups)
+    if augment in ("mirror", "both") and not (windows and settings.augment == "auto"):  # a close-up is mirrored too
+        whole += [predict_mirrored(model, view, size) for view in views]
+
+    coarse = _refined(averaged(whole), inputs)
+    prediction = coarse.resized(inputs.camera.size)
+    if settings.guided_edges and inputs.camera.size > size:
         prediction = replace(prediction, relative_depth=guided_upsampling(coarse.relative_depth, observation.image.rgb))
+    for window in windows:
+        crop = inputs.cropped(window)
+        prediction = with_close_up(prediction, _refined(predict_mirrored(model, crop, size), crop), window)
     if not (prediction.relative_depth.sum() + prediction.uncertainty.sum()).isfinite():
         raise ModelError("the model gave NaN; if it does not run in float32, set precision to float32")
     return prediction
+
+
+def _refined(prediction: Prediction, inputs: ModelInput) -> Prediction:
+    if prediction.ambiguity is not Ambiguity.SCALE:  # while the shift is unknown, normals do not determine the slopes
+        return prediction
+    depth, camera = prediction.relative_depth, inputs.camera.resized(*prediction.relative_depth.shape)
+    return replace(
+        prediction, relative_depth=refine_depth_with_normals(depth, prediction.normals, prediction.uncertainty, camera)
+    )
 
 
 def model_input(observation: Observation, settings: Settings) -> ModelInput:

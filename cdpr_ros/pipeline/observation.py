@@ -17,7 +17,7 @@ from cdpr_ros.models.reflection.remover import ReflectionRemover
 from cdpr_ros.pipeline.anchors import Anchor, measure_anchors
 from cdpr_ros.polarization.display import display_ready
 from cdpr_ros.polarization.image import PolarImage, decode, decode_by_colour
-from cdpr_ros.polarization.inspection import mosaic_faults
+from cdpr_ros.polarization.inspection import mosaic_warnings
 
 _AUTO_OUTPUT_SIDE = 640
 
@@ -67,15 +67,15 @@ def observe(
     camera = camera.resized(*size)
 
     anchors, refusals = measure_anchors(frame, detailed, camera, settings)
-    warnings = [*frame.warnings, *mosaic_faults(frame.picture)]
+    warnings = [*frame.warnings, *mosaic_warnings(frame.picture)]
     return Observation(frame, camera, detailed.resized(size), detailed, valid, anchors, refusals, warnings)
 
 
 def _decode(
-    frame: Frame, least_size: Size, settings: Settings, device: torch.device, remover: ReflectionRemover | None
+    frame: Frame, min_size: Size, settings: Settings, device: torch.device, remover: ReflectionRemover | None
 ) -> PolarImage:
-    image = decode(frame.picture, least_size, settings.sensor, device, settings.white_balance)
-    if remover and (stokes := decode_by_colour(frame.picture, least_size, settings.sensor, device)) is not None:
+    image = decode(frame.picture, min_size, settings.sensor, device, settings.white_balance)
+    if remover and (stokes := decode_by_colour(frame.picture, min_size, settings.sensor, device)) is not None:
         return replace(image, transmission=display_ready(remover.transmission(stokes), settings.white_balance))
     return image
 

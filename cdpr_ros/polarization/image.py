@@ -61,7 +61,7 @@ class PolarImage:
 
 
 def decode(
-    picture: Picture, least_size: Size, sensor: str, device: torch.device, white_balance: bool = True
+    picture: Picture, min_size: Size, sensor: str, device: torch.device, white_balance: bool = True
 ) -> PolarImage:
     """Decode the picture at the cheapest size that is at least the requested one, or else at its full size."""
     if isinstance(picture, Developed):
@@ -70,10 +70,10 @@ def decode(
     if isinstance(picture, AngleImages):
         return PolarImage(*_from_angles(raw / levels.full_scale, white_balance), levels=levels)
     sensor, pattern = _identify_sensor(picture, sensor)
-    return PolarImage(*_develop_graphed(raw, pattern, levels.full_scale, least_size, white_balance), sensor, levels)
+    return PolarImage(*_develop_graphed(raw, pattern, levels.full_scale, min_size, white_balance), sensor, levels)
 
 
-def decode_by_colour(picture: Picture, least_size: Size, sensor: str, device: torch.device) -> Tensor | None:
+def decode_by_colour(picture: Picture, min_size: Size, sensor: str, device: torch.device) -> Tensor | None:
     """Linear (3 Stokes, 3 colours, H, W) at the size that `decode` gives; None without polarization."""
     if isinstance(picture, Developed):
         image = _from_developed(picture, device)
@@ -84,22 +84,22 @@ def decode_by_colour(picture: Picture, least_size: Size, sensor: str, device: to
     if isinstance(picture, AngleImages):
         return stokes_from_intensities(raw.permute(0, 3, 1, 2) / levels.full_scale)
     return demosaic_by_colour(
-        raw, _identify_sensor(picture, sensor)[1], _downsampling_step(raw, least_size), levels.full_scale
+        raw, _identify_sensor(picture, sensor)[1], _downsampling_step(raw, min_size), levels.full_scale
     )
 
 
 def develop(
-    raw: Tensor, pattern: Pattern, full_scale: int, least_size: Size, white_balance: bool
+    raw: Tensor, pattern: Pattern, full_scale: int, min_size: Size, white_balance: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The three maps of a `PolarImage`, from a mosaic (H, W)."""
-    return _from_light(*demosaic(raw, pattern, _downsampling_step(raw, least_size), full_scale), white_balance)
+    return _from_light(*demosaic(raw, pattern, _downsampling_step(raw, min_size), full_scale), white_balance)
 
 
 _develop_graphed = cuda_graphed(develop)
 
 
-def _downsampling_step(raw: Tensor, least_size: Size) -> int:
-    sides = list(zip(raw.shape, least_size, strict=True))
+def _downsampling_step(raw: Tensor, min_size: Size) -> int:
+    sides = list(zip(raw.shape, min_size, strict=True))
     return next((n for n in (4, 2) if all(side % n == 0 and side // n >= least for side, least in sides)), 1)
 
 

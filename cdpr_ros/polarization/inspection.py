@@ -53,7 +53,7 @@ def has_bayer_filter(pixels: np.ndarray) -> bool:
     return bool(correlation.mean() > noise_threshold + 0.004**2 * np.square(brightness).mean())
 
 
-def mosaic_faults(picture: Picture) -> list[str]:
+def mosaic_warnings(picture: Picture) -> list[str]:
     """Warns if there is no polarizer pattern. It is not an error: a dark or unpolarized scene looks the same."""
     if not isinstance(picture, Mosaic):
         return []

@@ -49,7 +49,7 @@ def surface_polarization(normals: Tensor, rays: Tensor, is_specular: Tensor) -> 
     )
 
 
-def mosaic_of(stokes: Tensor, pattern: Pattern) -> Tensor:
+def mosaic_from_stokes(stokes: Tensor, pattern: Pattern) -> Tensor:
     """The intensity (H, W) at each sensor pixel, from Stokes (3 Stokes, 1 or 3 colours, H, W)."""
     light, period = torch.empty_like(stokes[0, 0]), pattern.period
     for row, column in np.ndindex(period, period):

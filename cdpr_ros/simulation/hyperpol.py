@@ -15,10 +15,10 @@ from cdpr_ros.core.prediction import unit_length
 from cdpr_ros.datasets.ground_truth import (
     DEPTH_FILES,
     normals_as_colours,
+    read_ground_truth,
     read_material,
     read_normals,
-    read_truth,
-    sized_like,
+    resize_like,
     write_frame_folder,
 )
 from cdpr_ros.frame import Developed
@@ -51,9 +51,9 @@ def read_plain_folder(folder: Path) -> PlainFrame:
     if not isinstance(frame.picture, Developed) or normals is None or not frame.camera or frame.camera.distortion:
         raise InputError("it needs an rgb.png, a normals.png and a camera_info.yaml without distortion, and no raw.png")
     rgb, has_depth = frame.picture.rgb, any((folder / name).exists() for name in DEPTH_FILES)
-    is_specular = np.zeros(rgb.shape[:2], bool) if material is None else sized_like(material, rgb) > 0
-    depth_m = sized_like(read_truth(folder).depth_m, rgb) if has_depth else None
-    return PlainFrame(rgb, sized_like(normals, rgb), is_specular, frame.camera, depth_m, material)
+    is_specular = np.zeros(rgb.shape[:2], bool) if material is None else resize_like(material, rgb) > 0
+    depth_m = resize_like(read_ground_truth(folder).depth_m, rgb) if has_depth else None
+    return PlainFrame(rgb, resize_like(normals, rgb), is_specular, frame.camera, depth_m, material)
 
 
 def synthesize(frame: PlainFrame, noise_levels: float, rng: Generator) -> tuple[np.ndarray, np.ndarray]:

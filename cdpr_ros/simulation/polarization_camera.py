@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cdpr_ros.polarization.mosaic import Pattern
-from cdpr_ros.simulation.fresnel import mosaic_of
+from cdpr_ros.simulation.fresnel import mosaic_from_stokes
 
 _FULL_WELL_ELECTRONS = 10_000
 
@@ -17,7 +17,7 @@ def record_mosaic(stokes: Tensor, scale: int, pattern: Pattern, rng: Generator) 
     """The 8-bit raw frame, `scale` times the size of `stokes` (3, 3, H, W), with automatic exposure."""
     stokes = stokes if pattern.bayer else stokes.mean(1, keepdim=True)
     stokes = stokes * (rng.uniform(0.45, 0.9) / stokes[0, :, ::4, ::4].amax(0).quantile(0.97).clamp(min=1e-6))
-    light = mosaic_of(functional.interpolate(stokes, scale_factor=scale, mode="bicubic"), pattern)
+    light = mosaic_from_stokes(functional.interpolate(stokes, scale_factor=scale, mode="bicubic"), pattern)
     generator = torch.Generator(light.device).manual_seed(int(rng.integers(2**62)))
     noise = torch.empty_like(light).normal_(generator=generator)
     light = light + (light.clamp(min=0) / _FULL_WELL_ELECTRONS).sqrt() * noise

@@ -13,7 +13,7 @@ from cdpr_ros.datasets.pictures import Pairs
 from cdpr_ros.polarization.mosaic import Pattern, demosaic_by_colour
 from cdpr_ros.polarization.stokes import intensities_from_stokes, stokes_from_intensities
 from cdpr_ros.simulation.batch_rng import BatchRng
-from cdpr_ros.simulation.fresnel import incidence, mosaic_of, reflectances
+from cdpr_ros.simulation.fresnel import incidence, mosaic_from_stokes, reflectances
 
 _NO_PANE_SHARE, _PART_PANE_SHARE = 0.27, 0.08
 
@@ -71,7 +71,7 @@ def photographed(stokes: Tensor, clean: Tensor, rng: BatchRng) -> tuple[Tensor, 
     grain = 10 ** rng.uniform(-2.4, -1.6) * rng.noise(1)
     for first, pattern in enumerate((Pattern("rggb"), Pattern())):
         stacked = stokes[first::3].permute(1, 2, 0, 3, 4).flatten(2, 3)  # one tall frame
-        raw = recorded(mosaic_of(stacked, pattern), grain[first::3].flatten(0, 2))
+        raw = recorded(mosaic_from_stokes(stacked, pattern), grain[first::3].flatten(0, 2))
         decoded = demosaic_by_colour(raw, pattern, 1, 1)
         stokes[first::3] = decoded.unflatten(2, (-1, clean.shape[2])).permute(2, 0, 1, 3, 4)
     angles = intensities_from_stokes(stokes[2::3].transpose(0, 1))

@@ -14,7 +14,7 @@ from torch import Tensor
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.parallel import in_workers
 from cdpr_ros.datasets.ground_truth import GroundTruth
-from cdpr_ros.datasets.objects import TrueObject
+from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.frame import DepthReading, Frame, Mosaic
 from cdpr_ros.polarization.image import COLOUR_SENSOR
 from cdpr_ros.polarization.mosaic import Pattern
@@ -40,7 +40,7 @@ class RenderedFrame:
     view: View
     sensor_depth_m: np.ndarray  # a simulated depth camera's image
     traced: TracedImage
-    objects: list[TrueObject]  # in the optical frame
+    objects: list[GroundTruthObject]  # in the optical frame
 
     @property
     def camera(self) -> Camera:
@@ -85,7 +85,7 @@ class Renderer:
 
 
 def render_frame(
-    tracer: Tracer, view: View, recipe: RenderRecipe, rng: Generator, objects: Sequence[TrueObject] = ()
+    tracer: Tracer, view: View, recipe: RenderRecipe, rng: Generator, objects: Sequence[GroundTruthObject] = ()
 ) -> RenderedFrame:
     # Draw all random values whatever the recipe says, so that mono and colour data sets have the same lighting.
     scale, is_colour = int(rng.choice(_RAW_SCALES)), rng.random() > _MONO_SHARE
@@ -97,7 +97,7 @@ def render_frame(
     return RenderedFrame(raw, pattern, view, sensor_m, traced, list(_visible(objects, view, traced)))
 
 
-def _visible(objects: Sequence[TrueObject], view: View, traced: TracedImage) -> Iterator[TrueObject]:
+def _visible(objects: Sequence[GroundTruthObject], view: View, traced: TracedImage) -> Iterator[GroundTruthObject]:
     for each in objects:
         if pixels := int((traced.instances == each.id).sum()):
             share = pixels / int((traced.instances_on_ray >> each.id - 1 & 1).sum())

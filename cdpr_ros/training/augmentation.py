@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.core.resampling import pixel_grid, resize
+from cdpr_ros.core.resampling import Size, pixel_grid, resize
 from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display
 from cdpr_ros.polarization.stokes import encode_polarization
 from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.training.samples import Samples
 
 _MAX_TURN_RAD = 0.2
+_STRETCHES = (1, 1, 1, 1, 1, 1, 0.95, 1.15, 1.15, 0.75)
 
 
 def randomly_reframed(samples: Samples, rng: BatchRng) -> Samples:
@@ -22,7 +23,15 @@ def randomly_reframed(samples: Samples, rng: BatchRng) -> Samples:
     is_overhead = samples.table_plane[:, 2, None, None, None] < -0.9  # such a view has no top or bottom
     turn_rad = turn_rad + torch.pi * (is_overhead & rng.chance(0.5))
     zoom = 1 + (kind < 0.5) * rng.uniform(0, 0.25)
-    return reframed(samples, rng.chance(0.5).flatten(), turn_rad.flatten(), zoom.flatten(), rng.uniform(-1, 1, 2))
+    mirror, slide = rng.chance(0.5).flatten(), rng.uniform(-1, 1, 2)
+    return reframed(samples, mirror, turn_rad.flatten(), zoom.flatten(), slide, _random_shape(samples, rng))
+
+
+def _random_shape(samples: Samples, rng: BatchRng) -> Size:
+    """About as many pixels as before, in the shape of a wide camera, a nearly square one, or one that is turned."""
+    height, width = samples.depth_m.shape[2:]
+    stretch = _STRETCHES[rng.generator.initial_seed() % len(_STRETCHES)]
+    return max(2, round(height / stretch / 16)) * 16, max(2, round(width * stretch / 16)) * 16
 
 
 def randomly_mirrored(samples: Samples, rng: BatchRng) -> Samples:
@@ -30,10 +39,13 @@ def randomly_mirrored(samples: Samples, rng: BatchRng) -> Samples:
     return reframed(samples, rng.chance(0.5).flatten(), zero[:, 0, 0, 0], 1 + zero[:, 0, 0, 0], zero)
 
 
-def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, slide: Tensor) -> Samples:
+def reframed(
+    samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, slide: Tensor, size: Size | None = None
+) -> Samples:
     """As a mirrored camera, turned clockwise, would see each frame. Rays, normals and AoLP go with the pixels.
 
     The new view is the largest that fits, narrowed by `zoom`, and `slide` (B, 2; -1 to 1) places it.
+    It has `size` pixels, by default as many as before.
     """
     cosine, sine, sign = turn_rad.cos(), turn_rad.sin(), 1 - 2 * mirror
     axes = torch.stack([sign * cosine, sign * sine, -sine, cosine], 1).view(-1, 2, 2)  # rows: the new x and y
@@ -42,11 +54,13 @@ def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, s
         columns = matrices.reshape(-1, 2, 2, *[1] * (vectors.ndim - 2)).unbind(2)
         return columns[0] * vectors[:, :1] + columns[1] * vectors[:, 1:]
 
-    reach = samples.view_reach
-    needed = applied(axes.mT.abs(), reach)
+    (height, width), reach = samples.depth_m.shape[2:], samples.view_reach
+    size = size or (height, width)
+    new_reach = reach * reach.new_tensor([size[1] / width, size[0] / height])
+    needed = applied(axes.mT.abs(), new_reach)
     shrink = ((reach / needed).amin(1) / zoom)[:, None]
     shift = (reach - shrink * needed) * slide.flatten(1)
-    offsets = applied(axes.mT, (shrink * reach)[..., None, None] * pixel_grid(samples.depth_m))
+    offsets = applied(axes.mT, (shrink * new_reach)[..., None, None] * pixel_grid(reach.new_empty(size)))
     grid = ((offsets + shift[..., None, None]) / reach[..., None, None]).permute(0, 2, 3, 1)
 
     def sampled(maps: Tensor, mode: str = "bilinear") -> Tensor:
@@ -65,7 +79,7 @@ def reframed(samples: Samples, mirror: Tensor, turn_rad: Tensor, zoom: Tensor, s
         glass=sampled(samples.glass),
         depth_m=smooth_m.where((smooth_m - nearest_m).abs() < 0.004 * nearest_m, nearest_m),
         view_centre=applied(axes, samples.view_centre + shift),
-        view_reach=shrink * reach,
+        view_reach=shrink * new_reach,
         table_plane=turned(samples.table_plane),
         sensor_m=sampled(samples.sensor_m, "nearest"),
         sensor_plane=turned(samples.sensor_plane),
@@ -86,6 +100,7 @@ def photographed(samples: Samples, rng: BatchRng) -> tuple[Tensor, Tensor]:
     polarized = samples.polarized * rng.uniform(0.6, 1.2) + rng.uniform(0, 0.01) * rng.noise(2, grain_px=120)
     maps = torch.cat([light, polarized * grey], 1) * (rng.uniform(0, 0.35) * rng.noise(1, grain_px=130)).exp()
     maps = torch.lerp(maps, _blurred(maps), rng.uniform(-1.2, 0.7))  # from sharpened to soft
+    maps = _through_a_bad_lens(maps, rng)
     grey = maps[:, :3].mean(1, keepdim=True).clamp(min=0)
 
     deviation = 10 ** rng.uniform(-2.8, -1.4) * (grey + 10 ** rng.uniform(-3, -1.3)).sqrt()
@@ -101,6 +116,16 @@ def photographed(samples: Samples, rng: BatchRng) -> tuple[Tensor, Tensor]:
     light = light * (is_colour * rng.normal(0, 0.1, 3)).exp()
     light = normalise_exposure(light.where(rng.chance(0.4), balance_white(light))) * rng.normal(0.05, 0.3).exp()
     return to_display(light) ** rng.normal(0.08, 0.2).exp(), encode_polarization(stokes)
+
+
+def _through_a_bad_lens(maps: Tensor, rng: BatchRng) -> Tensor:
+    """Some frames are fogged, defocused or shaken, so that the expected error rises before a frame is refused."""
+    height, width = maps.shape[2:]
+    veil = torch.cat([maps[:, :3].mean((2, 3), keepdim=True), torch.zeros_like(maps[:, 3:, :1, :1])], 1)
+    maps = torch.lerp(maps, veil, rng.chance(0.07) * rng.uniform(0.2, 0.85))
+    for size in ((height // 3, width // 3), (height, width // 6)):
+        maps = resize(resize(maps, size), (height, width)).where(rng.chance(0.03), maps)
+    return maps
 
 
 def corrupted(polarization: Tensor, deviation: Tensor, rng: BatchRng) -> Tensor:

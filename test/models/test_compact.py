@@ -10,7 +10,7 @@ from cdpr_ros.core.errors import ModelError
 from cdpr_ros.core.resampling import resize_nearest
 from cdpr_ros.frame import Mosaic
 from cdpr_ros.geometry.normal_integration import refine_depth_with_normals
-from cdpr_ros.models.augmentation import predict_augmented
+from cdpr_ros.models.augmentation import averaged, predict_mirrored
 from cdpr_ros.models.compact.checkpoint import BUNDLED, load_network, save_network
 from cdpr_ros.models.compact.inputs import network_input
 from cdpr_ros.models.compact.model import CompactModel
@@ -90,7 +90,8 @@ def test_no_step_leaves_the_device_or_waits_for_it():
     meta = torch.device("meta")
     image = decode(Mosaic(np.full((192, 256), 100, np.uint8), "rggb"), (96, 128), "auto", meta)
     model = CompactModel(BUNDLED, Runtime(meta, torch.float16))
-    prediction = predict_augmented(model, ModelInput(image, Camera.centred(256, 192, 200)), (96, 128), "both")
+    inputs = ModelInput(image, Camera.centred(256, 192, 200), None, torch.ones(96, 128, device=meta))
+    prediction = averaged([model.predict(inputs, (96, 128)), predict_mirrored(model, inputs, (96, 128))])
     assert (prediction.normals.device, prediction.normals.dtype) == (meta, torch.float32)
     maps = prediction.relative_depth, prediction.normals, prediction.uncertainty
     assert refine_depth_with_normals(*maps, Camera.centred(128, 96, 100)).device == meta

@@ -6,7 +6,7 @@ from torch.nn import functional
 pytest.importorskip("numba", reason="the train extra is not installed")
 
 from cdpr_ros.datasets.ground_truth import GroundTruth
-from cdpr_ros.datasets.objects import TrueObject
+from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.frame import DepthReading, Developed, Frame
 from cdpr_ros.polarization.display import to_display
 from cdpr_ros.polarization.image import PolarImage
@@ -31,7 +31,7 @@ def ball_on_table(x, roll_rad, fov_deg):
     image = PolarImage(to_display(traced.stokes[0]), traced.stokes.mean(1))
     camera = view.camera(*SIZE[::-1])
     frame = Frame(Developed(np.zeros((*SIZE, 3))), camera, DepthReading(traced.depth_m.numpy()), view.table_plane)
-    ball = TrueObject(1, (x, 0, 0.1), (0, 0, 1), 0.2, 0.2).transformed(np.linalg.inv(view.pose))
+    ball = GroundTruthObject(1, (x, 0, 0.1), (0, 0, 1), 0.2, 0.2).transformed(np.linalg.inv(view.pose))
     truth = GroundTruth(
         traced.depth_m.numpy(), None, traced.normals.permute(1, 2, 0).numpy(), traced.instances.numpy(), [ball]
     )

@@ -9,11 +9,13 @@ from cdpr_ros.cli.main import main
 from cdpr_ros.datasets.ground_truth import GroundTruth
 from cdpr_ros.evaluation.metrics import (
     angle_figures,
+    calibration_gaps,
     confidence_figures,
     depth_figures,
     disparity_figures,
     fitted,
 )
+from cdpr_ros.evaluation.report import Result, means
 from cdpr_ros.geometry.rectification import rectification
 from support.analytic import CAMERA
 
@@ -47,7 +49,15 @@ def test_angle_figures_match_a_sum_by_hand():
 
 def test_confidence_figures_match_a_sum_by_hand():
     figures = confidence_figures(np.array([0.9, 0.9, 0.2, 0.2]), np.array([0.001, 0.003, 0.016, 0.02]))
-    assert list(figures.values()) == pytest.approx([0.2, (0.2 + 0.4) / 4])
+    assert list(figures.values()) == pytest.approx([0.2, 0])
+    assert confidence_figures(np.array([0.9, 0.9, 0.7, 0.2]), np.array([0.03, 0.015, 0.03, 0]))["overconfident"] == 25
+
+
+@pytest.mark.parametrize(("right_frames", "expected"), [(3, 0), (1, 0.5)])
+def test_calibration_is_pooled_over_frames_that_are_each_wholly_right_or_wrong(right_frames, expected):
+    gaps = [calibration_gaps(np.full(9, 0.75), np.full(9, 0.02 * (n >= right_frames))) for n in range(4)]
+    results = [Result("", {"calibration": {"glass": each}}, "", "") for each in gaps]
+    assert means(results)["confidence"]["glass"]["calibration error"] == pytest.approx(expected)
 
 
 def test_the_fit_forgives_scale_and_shift_but_not_an_inverted_depth():

@@ -8,7 +8,7 @@ from PIL import Image
 
 from cdpr_ros import read_frame
 from cdpr_ros.cli.main import main
-from cdpr_ros.datasets.ground_truth import read_truth
+from cdpr_ros.datasets.ground_truth import read_ground_truth
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.scenes import shapes
 from cdpr_ros.simulation.scenes.assets import Assets
@@ -23,7 +23,7 @@ def test_rendered_folders_are_consistent_and_a_second_run_restores_what_is_missi
     command = ["render", "--out", str(tmp_path), *SMALL]
     assert main(command) == 0
     first, second = sorted(tmp_path.iterdir())
-    frame, truth = read_frame(second), read_truth(second)
+    frame, truth = read_frame(second), read_ground_truth(second)
     points = frame.camera.resized(48, 64).rays().permute(1, 2, 0).numpy() * truth.depth_m[..., None]
     table = np.abs(points @ frame.table_plane[:3] + frame.table_plane[3]) < 2e-4
     assert table.mean() > 0.2
@@ -70,7 +70,7 @@ def test_each_true_cylinder_holds_all_pixels_of_its_object_and_a_close_up_can_be
     assert main(["render", "--out", str(tmp_path), *flags]) == 0
     shares = []
     for folder in tmp_path.iterdir():
-        frame, truth = read_frame(folder), read_truth(folder)
+        frame, truth = read_frame(folder), read_ground_truth(folder)
         points = frame.camera.resized(64, 96).rays().permute(1, 2, 0).numpy() * truth.depth_m[..., None]
         assert frame.pose[2] == pytest.approx(frame.table_plane, abs=1e-5)
         assert (truth.instances[truth.glass] > 0).all()

@@ -12,8 +12,15 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.cuda_graphs import cuda_graphed
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.prediction import Ambiguity, Prediction
-from cdpr_ros.geometry.interpolation import fill_smoothly
-from cdpr_ros.geometry.robust import SAMPLES, densest, fit_scale_and_shift, fit_trend, subsample, trend_along
+from cdpr_ros.geometry.interpolation import push_pull_fill
+from cdpr_ros.geometry.robust import (
+    SAMPLES,
+    evaluate_quadratic,
+    fit_quadratic,
+    fit_scale_and_shift,
+    subsample,
+    weighted_mode,
+)
 from cdpr_ros.geometry.surfaces import dilate
 
 _PLAUSIBLE_DEPTH_M = (0.05, 5.0)
@@ -60,9 +67,9 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
 
     shift = _shift(prediction, relative, reference)
     log_ratio = np.log(reference) - np.log((relative + shift).clip(1e-9))
-    start = densest(log_ratio, centrality(rays, camera), _SEARCH_RADIUS)
-    trend, radius = fit_trend(log_ratio, rays, start, _SEARCH_RADIUS)
-    misfit = np.abs(log_ratio - trend_along(trend, rays))
+    start = weighted_mode(log_ratio, centrality(rays, camera), _SEARCH_RADIUS)
+    trend, radius = fit_quadratic(log_ratio, rays, start, _SEARCH_RADIUS)
+    misfit = np.abs(log_ratio - evaluate_quadratic(trend, rays))
     inliers = misfit <= radius
     if (share := float(inliers.mean())) < _MIN_INLIER_SHARE:
         raise AnchorError(f"only {share:.0%} of it agrees with what the camera sees")
@@ -85,8 +92,8 @@ def _bent(
     shift, radius, misfit_m, *trend = fit
     unscaled = relative + shift
     log_ratio = torch.where(usable, reference_m / unscaled, 1).clamp(1e-9, 1e9).log()
-    agreement = (1 - ((log_ratio - trend_along(trend, rays)) / radius).square()).clamp(min=0).square()
-    depth_m = unscaled * fill_smoothly(log_ratio, usable * agreement).exp()
+    agreement = (1 - ((log_ratio - evaluate_quadratic(trend, rays)) / radius).square()).clamp(min=0).square()
+    depth_m = unscaled * push_pull_fill(log_ratio, usable * agreement).exp()
     return depth_m, ((uncertainty * depth_m).square() + misfit_m.square()).sqrt()
 
 

@@ -10,7 +10,7 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.cuda_graphs import cuda_graphed
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, align, clear_of_glass
-from cdpr_ros.geometry.interpolation import fill_smoothly
+from cdpr_ros.geometry.interpolation import push_pull_fill
 from cdpr_ros.geometry.surfaces import dilate
 
 _SENSOR_ERROR_AT_1_M = 0.0025  # of a common stereo camera; it grows with the square of the distance
@@ -32,7 +32,7 @@ def _joined(
     glass = transparency > 0.5
     # A hole in an opaque object should meet that object's own readings, even where the fit ignored them.
     mismatch = (sensor_m / model_m).where(trusted, 1).log()
-    filled_m = model_m * fill_smoothly(mismatch, trusted.float()).exp().where(~glass, 1)
+    filled_m = model_m * push_pull_fill(mismatch, trusted.float()).exp().where(~glass, 1)
     # A depth camera sees through glass, so a reading there is still a bound: the surface is not behind it.
     from_sensor = sensor_m.isfinite() & (~glass | (sensor_m < filled_m))
     depth_m = torch.where(from_sensor, _denoised(sensor_m), filled_m)

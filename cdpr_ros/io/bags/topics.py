@@ -21,7 +21,7 @@ from cdpr_ros.io.messages.topics import (
     is_own_output,
 )
 from cdpr_ros.io.raw import raw_picture
-from cdpr_ros.polarization.inspection import mosaic_faults
+from cdpr_ros.polarization.inspection import mosaic_warnings
 
 
 def find_topics(bag: Bag, settings: BagSettings) -> Topics:
@@ -79,7 +79,7 @@ def _has_polarizer_pattern(image: Any, settings: BagSettings) -> bool:
     """Distinguishes a polarization mosaic from a depth camera's infrared image or a mask."""
     with suppress(InputError):
         pixels, encoding = raw_from_image(image, settings.encoding)
-        return not mosaic_faults(raw_picture([pixels], encoding, settings))
+        return not mosaic_warnings(raw_picture([pixels], encoding, settings))
     return False
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.geometry.interpolation import fill_smoothly
+from cdpr_ros.geometry.interpolation import push_pull_fill
 from cdpr_ros.models.compact.backbone import CELL
 
 POLARIZATION_CHANNELS, DEPTH_CHANNELS, VIEW_CHANNELS = 8, 5, 9
@@ -79,7 +79,7 @@ def _depth_cues(sensor_m: Tensor, rays: Tensor, plane: Tensor, depth_unit: Tenso
     """Where there are readings and holes, and how far each reading is in front of the table and of its surroundings."""
     valid = (sensor_m > 0).float()
     log_depth = sensor_m.clamp(min=1e-3).log()
-    surroundings = fill_smoothly(log_depth, valid)
+    surroundings = push_pull_fill(log_depth, valid)
     log_depth = torch.lerp(surroundings, log_depth, valid)
 
     mean = surroundings.mean((2, 3), keepdim=True)

@@ -20,6 +20,8 @@ from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.stokes import encode_polarization
 
+_MAX_ZOOM = 3.0  # `cdpr render` makes close-ups of up to 3.5 times
+
 
 class CompactModel:
     best_augment = "mirror"
@@ -32,6 +34,10 @@ class CompactModel:
         runtime.place(self._network, keep_float32=self._network.head)
         runtime.compile(self._network)
         self._maps = cuda_graphed(self._compute_maps)
+
+    @property
+    def max_zoom(self) -> float:
+        return _MAX_ZOOM if self._config.uses_depth else 1
 
     def input_size(self, frame_size: Size) -> Size:
         if self._resolution < 0:

@@ -21,6 +21,7 @@ _CLIPPED_UNCERTAINTY = 0.5
 
 class CdprModel:
     best_augment = "none"
+    max_zoom = 1.0
 
     def __init__(self, sampler: DiffusionSampler, companion: CompactModel, ensemble: int) -> None:
         self._sampler, self._companion, self._ensemble = sampler, companion, ensemble

@@ -21,7 +21,7 @@ from cdpr_ros.models.diffusion.folding import (
     last_layer,
     speed_up_group_norms,
 )
-from cdpr_ros.models.runtime import Runtime, start_noise
+from cdpr_ros.models.runtime import Runtime, initial_noise
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import encode_polarization
 
@@ -74,7 +74,7 @@ class DiffusionSampler:
         condition, gate = encode_and_fuse(image.rgb, image.stokes)  # (1, 4, h, w), shared by the whole ensemble
         members = []
         # One member at a time keeps the memory the same for any ensemble.
-        for latent in start_noise((ensemble, *condition.shape[1:]), self._seed, condition.device).split(1):
+        for latent in initial_noise((ensemble, *condition.shape[1:]), self._seed, condition.device).split(1):
             for timestep, on_device in zip(scheduler.timesteps.tolist(), self._timesteps, strict=True):
                 latent = scheduler.step(predict(condition, latent, on_device), timestep, latent).prev_sample
             members.append(decode(latent))

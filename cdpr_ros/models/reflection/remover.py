@@ -12,7 +12,7 @@ from cdpr_ros.models.reflection.cues import cues, standardised
 from cdpr_ros.models.reflection.network import load_network
 from cdpr_ros.models.reflection.prior import GRID, TOKEN_WIDTH
 from cdpr_ros.models.reflection.restorer import CELL
-from cdpr_ros.models.runtime import Runtime, start_noise
+from cdpr_ros.models.runtime import Runtime, initial_noise
 
 _PRIOR_SIDE = 256
 _BAND_ROWS, _MARGIN_ROWS = 512, 96  # bands limit memory use; the margin is about the receptive field
@@ -33,7 +33,7 @@ class ReflectionRemover:
         is_mono = torch.equal(stokes[0, 0], stokes[0, 2])
         stokes, level = standardised(network.allowed(stokes[None].to(self._runtime.device)))
         overview = resize(stokes, with_longer_side((height, width), min(_PRIOR_SIDE, max(height, width)), multiple=4))
-        prior = network.generator(cues(overview), start_noise((1, GRID**2, TOKEN_WIDTH), 0, stokes.device))
+        prior = network.generator(cues(overview), initial_noise((1, GRID**2, TOKEN_WIDTH), 0, stokes.device))
 
         stokes = functional.pad(stokes, (0, -width % CELL, 0, -height % CELL, 0, 0), mode="replicate")
         guide, bands = network.guide(prior, (stokes.shape[3], stokes.shape[4])), []

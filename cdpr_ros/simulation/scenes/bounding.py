@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from cdpr_ros.datasets.objects import TrueObject
+from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.simulation.scenes.shapes import Mesh
 
 _ROUND = 0.9  # the area of the outline, over that of the circle around it
 _OPEN_DEPTH = 0.12  # of the length
 
 
-def bounding_cylinder(instance: int, meshes: Sequence[Mesh]) -> TrueObject:
+def bounding_cylinder(instance: int, meshes: Sequence[Mesh]) -> GroundTruthObject:
     """About z if the object is round seen from above, or else about whichever of x, y and z is longest."""
     vertices = np.concatenate([mesh.vertices for mesh in meshes])
     _, radius, area = _cross_section(vertices, 2)
@@ -23,7 +23,7 @@ def bounding_cylinder(instance: int, meshes: Sequence[Mesh]) -> TrueObject:
     low, high = vertices[:, axis].min(), vertices[:, axis].max()
     is_open = axis == 2 and max(_top_at(mesh, middle) for mesh in meshes) < high - _OPEN_DEPTH * (high - low)
     center = np.insert(middle, axis, (low + high) / 2)
-    return TrueObject(
+    return GroundTruthObject(
         instance, center.tolist(), np.eye(3)[axis].tolist(), round(high - low, 5), round(2 * radius, 5), bool(is_open)
     )
 

@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.datasets.objects import TrueObject
+from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.simulation.scenes.shapes import Mesh, rotation
 
 MAX_INSTANCES = 48
@@ -40,7 +40,7 @@ class Workspace:
     radius_m: float = 0.2
     height_m: float = 0.0  # of the surface that most of them stand on
     min_elevation_deg: float = 8.0  # from any lower, a tote's wall would hide them
-    objects: tuple[TrueObject, ...] = ()
+    objects: tuple[GroundTruthObject, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cdpr_ros.datasets.objects import TrueObject
+from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.simulation.scenes.bounding import bounding_cylinder
 from cdpr_ros.simulation.scenes.scene import MAX_INSTANCES, Material, Part
 from cdpr_ros.simulation.scenes.shapes import rotation
@@ -27,7 +27,7 @@ class Tabletop:
         self.low, self.high = low, high
         self.level_m = 0.0  # of that area
         self.parts: list[Part] = []
-        self.objects: list[TrueObject] = []
+        self.objects: list[GroundTruthObject] = []
         self._heights = np.zeros((_CELLS, _CELLS))  # above `level_m`; infinite where nothing can stand
 
     def confine(self, half_size: np.ndarray, level_m: float) -> None:

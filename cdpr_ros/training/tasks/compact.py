@@ -44,6 +44,7 @@ class CompactTask:
 
     def losses(self, network: nn.Module, samples: Samples, rng: BatchRng) -> dict[str, Tensor]:
         samples = randomly_reframed(samples, rng)
+        rng = BatchRng(samples.light, rng.generator.initial_seed() + 1)  # for the new size
         rgb, polarization = photographed(samples, rng)
         is_corrupt, is_kept = rng.chance(_CORRUPT_SHARE), ~rng.chance(_ABSENT_SHARE).flatten()
         polarization = corrupted(polarization, is_corrupt * rng.uniform(0.3, 1), rng)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cdpr_ros.geometry.confidence import TOLERANCE_M
-from cdpr_ros.geometry.interpolation import fill_smoothly
+from cdpr_ros.geometry.interpolation import push_pull_fill
 from cdpr_ros.models.compact.network import SHAPE_PARTS, SHAPE_UNIT_PX, Maps
 from cdpr_ros.training.samples import Samples
 
@@ -86,9 +86,9 @@ def _after_anchoring(error: Tensor, table: Tensor, opaque: Tensor, has_sensor: T
     A plane pins the table. A depth camera also pins every other opaque surface that is nearly right.
     """
     sees_table = table.mean((1, 2, 3), keepdim=True) > 0.02
-    error = error - fill_smoothly(error, table + 1e-6).where(sees_table, _mean(error, opaque))
+    error = error - push_pull_fill(error, table + 1e-6).where(sees_table, _mean(error, opaque))
     agreement = opaque / (1 + (error.detach() / 0.02).square()).square()
-    return error - has_sensor * fill_smoothly(error, agreement)
+    return error - has_sensor * push_pull_fill(error, agreement)
 
 
 def _uncertainty_loss(error: Tensor, log_scale: Tensor, depth_m: Tensor) -> Tensor:

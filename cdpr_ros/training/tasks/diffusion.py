@@ -12,7 +12,7 @@ from diffusers import DDIMScheduler, DDPMScheduler
 from torch import Tensor, nn
 
 from cdpr_ros.core.resampling import resize
-from cdpr_ros.geometry.interpolation import fill_smoothly
+from cdpr_ros.geometry.interpolation import push_pull_fill
 from cdpr_ros.models.diffusion.checkpoint import DiffusionParts, load_parts
 from cdpr_ros.models.diffusion.sampler import encode_latent
 from cdpr_ros.models.hub import load_named
@@ -77,7 +77,7 @@ def target_images(samples: Samples, target: str) -> tuple[Tensor, Tensor]:
         return samples.normals, samples.normals.any(1, keepdim=True).float()
     known = samples.depth_m > 0
     # A hole would disturb the latents around it.
-    depth_m = samples.depth_m.where(known, fill_smoothly(samples.depth_m, known.float()))
+    depth_m = samples.depth_m.where(known, push_pull_fill(samples.depth_m, known.float()))
     shares = depth_m.new_tensor([_CLIPPED_SHARE, 1 - _CLIPPED_SHARE])
     quantiles = depth_m.where(known, torch.nan).flatten(1).nanquantile(shares, dim=1)
     near, far = quantiles.nan_to_num()[..., None, None, None]
