@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -129,6 +130,7 @@ class DepthReading:
     depth_m: np.ndarray  # (h, w) float32; 0 or NaN where there is no reading
     camera: Camera | None = None
     pose: np.ndarray | None = None  # (4, 4) extrinsics, from the depth camera's to the polarization camera's frame
+    motion_error_m: float = 0.0  # how far the scene may have moved between this image and the frame
 
     def __post_init__(self) -> None:
         if self.camera:
@@ -150,6 +152,7 @@ class Frame:
     table_plane: tuple[float, ...] = ()  # a, b, c, d with ax + by + cz + d = 0, metres
     stamp_ns: int = 0  # the time of capture
     pose: np.ndarray | None = None  # (4, 4), the optical frame in a frame that is fixed to the scene
+    failed_anchors: Mapping[str, str] = field(default_factory=dict)  # why, for example, a depth camera has no image
     warnings: tuple[str, ...] = ()  # for example, why a depth image or a calibration had to be left out
 
     def __post_init__(self) -> None:

@@ -50,7 +50,17 @@ def test_help_does_not_wait_for_torch():
 
 
 def test_each_stage_imports_only_earlier_stages():
-    stages = ["anchors", "observation", "inference", "metric_view", "estimate", "estimator", "stream"]
+    stages = [
+        "anchors",
+        "anchor_choice",
+        "image_quality",
+        "observation",
+        "inference",
+        "metric_view",
+        "estimate",
+        "estimator",
+        "stream",
+    ]
     for number, stage in enumerate(stages):
         source = (PACKAGE / "pipeline" / f"{stage}.py").read_text()
         assert not [later for later in stages[number + 1 :] if f"cdpr_ros.pipeline.{later} " in source]

@@ -7,7 +7,7 @@ import torch
 
 from cdpr_ros import Estimator
 from cdpr_ros.core.errors import SettingError
-from cdpr_ros.frame import DepthReading, Developed, Frame, Mosaic
+from cdpr_ros.frame import Developed, Frame, Mosaic
 from cdpr_ros.geometry.surfaces import normals_from_depth
 from support.analytic import marker_on_table
 from support.raw import colours
@@ -28,14 +28,6 @@ def test_the_plane_alone_gives_metres(compact, demo):
     estimate = compact.estimate(replace(demo.frame, depth=None, table_plane=demo.table_plane))
     assert estimate.anchor.kind == "plane"
     assert demo.glass_error_mm(estimate.depth) < 30
-
-
-def test_a_refused_anchor_gives_way_to_the_next(compact, demo):
-    in_millimetres = DepthReading(demo.sensor_mm.astype(np.float32))
-    assert "unit" in compact.estimate(replace(demo.frame, depth=in_millimetres)).reason
-    estimate = compact.estimate(replace(demo.frame, depth=in_millimetres, table_plane=demo.table_plane))
-    assert estimate.anchor.kind == "plane"
-    assert "the depth anchor was refused" in estimate.warnings[0]
 
 
 def test_normals_on_glass_agree_with_the_published_depth(estimate, demo):

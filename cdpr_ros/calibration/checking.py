@@ -17,6 +17,7 @@ from cdpr_ros.core.settings import BagSettings
 from cdpr_ros.frame import Developed, Frame
 from cdpr_ros.io.bags.replay import Replay
 from cdpr_ros.io.messages.decoding import encoding_name, stamp_ns
+from cdpr_ros.pipeline.image_quality import WORKING_SIDE, judge_image
 from cdpr_ros.polarization.image import DARK, MONO_SENSOR, SATURATED, PolarImage, decode
 from cdpr_ros.polarization.inspection import mosaic_warnings
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
@@ -38,7 +39,10 @@ def check_bag(path: Path, settings: BagSettings, polarizer_deg: float | None) ->
         yield Finding(f"depth camera: {replay.topics.depth or 'none'}")
         recorded = list(islice(replay.frames(), _FRAMES))
     for each in recorded:
-        yield from (Finding(fault, True) for fault in (each.frame.warnings if each.frame else [each.error]))
+        yield from (
+            Finding(fault, True)
+            for fault in ([*each.frame.warnings, *each.frame.failed_anchors.values()] if each.frame else [each.error])
+        )
     readable = [each for each in recorded if each.frame]
     if not readable:
         return
@@ -63,11 +67,13 @@ def check_frame(frame: Frame, settings: BagSettings, polarizer_deg: float | None
         yield Finding(f"a processed picture, {'without' if picture.aolp_rad is None else 'with'} polarization")
         return
     try:
-        image = decode(picture, with_longer_side(picture.size, 256), settings.sensor, torch.device("cpu"))
+        image = decode(picture, with_longer_side(picture.size, WORKING_SIDE), settings.sensor, torch.device("cpu"))
     except InputError as error:
         yield Finding(str(error), True)
         return
     yield from _exposure_findings(image)
+    if problem := judge_image(picture, image).problem:
+        yield Finding(problem, True)
     faults = mosaic_warnings(picture)
     yield from (Finding(fault, True) for fault in faults)
     if image.sensor and not faults:

@@ -63,6 +63,12 @@ class RawFormat(Options):
     )
     black_level: float = option(0.0, "Pixel value with the lens capped.", limits=(0, 16384), live=True)
     sensor_calibration: str = option("", "Dark and flat-field corrections from `cdpr calibrate sensor`.")
+    depth_unit_m: float = option(
+        0.001,
+        "Metres for each count of a 16-bit depth image. Some cameras use 0.00025 or 0.0001.",
+        limits=(1e-6, 0.1),
+        live=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -109,7 +115,7 @@ class Settings(Options):
     model: str = option(
         "auto",
         "compact, cdpr, cdpr-standard, a folder, or a Hugging Face Hub name as owner/repository[/subfolder]. "
-        "auto is cdpr on a discrete CUDA GPU with 6 GB free, otherwise compact.",
+        "auto is compact.",
     )
     normals_model: str = option("", "Folder or hub name of a diffusion checkpoint that supplies the normals.")
     device: str = option("auto", "cpu, cuda or cuda:N. auto uses CUDA if it is available.")
@@ -156,8 +162,14 @@ class Settings(Options):
     # Metres
     anchor: str = option(
         "auto",
-        "Source of the metric scale. auto uses the first anchor that is available and can be fitted.",
+        "Source of the metric scale. auto uses the best anchor that is provided, and checks it against the others.",
         choices=("auto", "depth", "plane", "marker", "distance", "none"),
+        live=True,
+    )
+    fallback_anchor: str = option(
+        "none",
+        "The anchor to use while the first one fails or has stopped. With none, there is then no cloud.",
+        choices=("none", "depth", "plane", "marker", "distance"),
         live=True,
     )
     table_plane: tuple[float, ...] = option(
@@ -204,6 +216,9 @@ class Settings(Options):
             raise SettingError(f"output_size must be auto, full or a number from 16 up, not {self.output_size!r}")
         if self.table_plane and not any(self.table_plane[:3]):
             raise SettingError("table_plane needs a normal: its first three numbers are all 0")
+
+    def allows_anchor(self, kind: str) -> bool:
+        return self.anchor != "none" and (self.anchor in ("auto", kind) or self.fallback_anchor == kind)
 
 
 @dataclass(frozen=True)

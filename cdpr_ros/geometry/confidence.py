@@ -5,21 +5,9 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from cdpr_ros.core.resampling import resize, with_longer_side
-
 TOLERANCE_M = 0.01
 _NOMINAL_DISTANCE_M = 0.6
-_BLIND_UNCERTAINTY = 0.3
 _WRONG_SIDE_PROBABILITY = 0.2
-
-
-def blindness_uncertainty(blind: Tensor) -> Tensor:
-    """Extra uncertainty for large black or saturated areas, but not for small highlights.
-
-    In such areas the model predicts an empty table, and does so with high confidence.
-    """
-    size = blind.shape[0], blind.shape[1]
-    return _BLIND_UNCERTAINTY * resize(resize(blind.float(), with_longer_side(size, 48)), size) ** 4
 
 
 def edge_error_m(depth_m: Tensor, edges: Tensor) -> Tensor:
@@ -35,3 +23,11 @@ def confidence_from_error(expected_error_m: Tensor) -> Tensor:
 def confidence_without_anchor(uncertainty: Tensor) -> Tensor:
     """The confidence that the pixel would have with metric depth at a typical working distance."""
     return confidence_from_error(uncertainty * _NOMINAL_DISTANCE_M)
+
+
+def confidence_where_blind(confidence: Tensor, unusable: Tensor, measured: Tensor | None) -> Tensor:
+    """Where glass could not be seen, the model's depth is worth nothing, and a reading may have passed through glass.
+
+    Such a reading stays in the cloud, because something is there or nearer.
+    """
+    return confidence * (1 - unusable * (1 if measured is None else 1 - 0.5 * measured))

@@ -25,10 +25,9 @@ BUILT_IN: dict[str, str | Path] = {
 }
 
 
-def resolve_name(name: str, runtime: Runtime) -> str:
-    if name != "auto":
-        return name
-    return "cdpr" if runtime.can_run_diffusion else "compact"
+def resolve_name(name: str) -> str:
+    """The same on every machine, so that a robot's behaviour does not depend on its free GPU memory."""
+    return "compact" if name == "auto" else name
 
 
 def load_model(name: str, settings: Settings, runtime: Runtime) -> Model:

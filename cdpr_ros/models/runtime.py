@@ -12,8 +12,6 @@ from torch import Tensor, nn
 
 from cdpr_ros.core.errors import SettingError
 
-_DIFFUSION_MEMORY_BYTES = 6e9
-
 
 @dataclass(frozen=True)
 class Runtime:
@@ -40,12 +38,6 @@ class Runtime:
 
     def __str__(self) -> str:
         return f"{self.device} in {str(self.dtype).removeprefix('torch.')}"
-
-    @property
-    def can_run_diffusion(self) -> bool:
-        if self.device.type != "cuda" or torch.cuda.get_device_properties(self.device).is_integrated:
-            return False
-        return torch.cuda.mem_get_info(self.device.index)[0] >= _DIFFUSION_MEMORY_BYTES
 
     @property
     def has_slow_attention(self) -> bool:

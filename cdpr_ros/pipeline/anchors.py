@@ -26,6 +26,7 @@ NO_CALIBRATION = "the camera's calibration is missing (camera_info, or a calibra
 class DepthAnchor:
     depth_m: Tensor  # (H, W), registered to the rectified view; NaN where there is no reading
     plane: np.ndarray | None  # the largest one in it
+    motion_error_m: float = 0.0
     kind: ClassVar[str] = "depth"
 
 
@@ -48,19 +49,21 @@ Anchor = DepthAnchor | PlaneAnchor | DistanceAnchor
 
 def measure_anchors(
     frame: Frame, image: PolarImage, camera: Camera, settings: Settings
-) -> tuple[list[Anchor], list[str]]:
-    """The anchors that are allowed and provided, best first, and the reasons why others cannot be used.
+) -> dict[str, Anchor | AnchorError]:
+    """Each anchor that is allowed and provided, best first, or else the reason why it cannot be measured.
 
     `image` is rectified and may have any size. The anchors are for the view of `camera`.
     """
-    anchors, refusals = [], []
+    measured: dict[str, Anchor | AnchorError] = {}
     for kind in _allowed_kinds(settings):
         try:
+            if kind in frame.failed_anchors:
+                raise AnchorError(frame.failed_anchors[kind])
             if anchor := _MEASUREMENTS[kind](frame, image, camera, settings):
-                anchors.append(anchor)
+                measured[kind] = anchor
         except AnchorError as error:
-            refusals.append(describe_refusal(kind, error))
-    return anchors, refusals
+            measured[kind] = error
+    return measured
 
 
 def describe_refusal(kind: str, error: AnchorError) -> str:
@@ -73,7 +76,7 @@ def describe_missing_anchor(settings: Settings) -> str:
 
 
 def _allowed_kinds(settings: Settings) -> list[str]:
-    return [kind for kind in _MEASUREMENTS if settings.anchor in ("auto", kind)]
+    return [kind for kind in _MEASUREMENTS if settings.allows_anchor(kind)]
 
 
 def _measure_depth(frame: Frame, image: PolarImage, camera: Camera, settings: Settings) -> Anchor | None:
@@ -82,7 +85,7 @@ def _measure_depth(frame: Frame, image: PolarImage, camera: Camera, settings: Se
     if reading.camera or reading.pose is not None:
         _require_calibration(frame)
     depth_m = register(reading, frame.camera or camera, camera, image.rgb.device)
-    return DepthAnchor(depth_m, dominant_plane(depth_m, camera) if frame.camera else None)
+    return DepthAnchor(depth_m, dominant_plane(depth_m, camera) if frame.camera else None, reading.motion_error_m)
 
 
 def _measure_plane(frame: Frame, image: PolarImage, camera: Camera, settings: Settings) -> Anchor | None:

@@ -59,13 +59,13 @@ class Estimate:
     @property
     def warnings(self) -> list[str]:
         """What was wrong with the frame and its anchors, whether or not there is a cloud."""
-        return self.observation.warnings + self.view.anchor_refusals
+        return self.observation.warnings + self.observation.refusals
 
     @cached_property
     def reason(self) -> str:
         """Why there is no cloud; empty if there is one."""
         if self.view.depth_m is None:
-            causes = [] if self.view.anchor_refusals else [describe_missing_anchor(self.settings)]
+            causes = [] if self.observation.refusals else [describe_missing_anchor(self.settings)]
         elif not self.camera:
             causes = [NO_CALIBRATION]
         elif not self._passes_filters.any():

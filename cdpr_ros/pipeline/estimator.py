@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.errors import AnchorError, InputError
 from cdpr_ros.core.resampling import Size
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.frame import Frame, Mosaic
@@ -21,6 +21,7 @@ from cdpr_ros.models.interface import Model
 from cdpr_ros.models.loading import load_model, load_normals_model, resolve_name
 from cdpr_ros.models.reflection.remover import ReflectionRemover
 from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.pipeline.anchors import describe_refusal
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.inference import model_input, predict
 from cdpr_ros.pipeline.metric_view import anchor_prediction
@@ -43,7 +44,7 @@ class Estimator:
     def __init__(self, depth_model: Model | None = None, /, **settings: Any) -> None:
         self.settings = Settings.from_mapping(settings)
         self.runtime = Runtime.choose(self.settings.device, self.settings.precision, self.settings.compile)
-        self.model_name = type(depth_model).__name__ if depth_model else resolve_name(self.settings.model, self.runtime)
+        self.model_name = type(depth_model).__name__ if depth_model else resolve_name(self.settings.model)
         self._model = depth_model or load_model(self.model_name, self.settings, self.runtime)
         self._normals_model = load_normals_model(self.settings, self.runtime) if self.settings.normals_model else None
         removes = self.settings.dereflect != "none"
@@ -75,13 +76,22 @@ class Estimator:
         timings_ms: dict[str, float] = {}
         with self._timed("polarization", timings_ms):
             observation = observe(frame, settings, self.runtime.device, self._model_side(frame), self._remover)
-        with self._timed("model", timings_ms):
-            prediction = predict(observation, self._model, settings)
-        with self._timed("geometry", timings_ms):
-            view = anchor_prediction(observation, prediction, temporal_filter)
+        # The model sees the anchor. So after a refusal it runs again, and no output rests on a refused anchor.
+        for anchor in [*observation.anchors, None]:
+            with self._timed("model", timings_ms):
+                prediction = predict(observation, anchor, self._model, settings)
+            with self._timed("geometry", timings_ms):
+                try:
+                    view = anchor_prediction(observation, anchor, prediction, temporal_filter)
+                    break
+                except AnchorError as error:
+                    assert anchor
+                    observation = replace(
+                        observation, refusals=[*observation.refusals, describe_refusal(anchor.kind, error)]
+                    )
         if self._normals_model:
             with self._timed("model", timings_ms):
-                image = model_input(observation, settings).image
+                image = model_input(observation, None, settings).image
                 view = replace(view, normals=self._normals_model.predict(image, observation.camera.size))
         return Estimate(observation, prediction, view, settings, timings_ms)
 

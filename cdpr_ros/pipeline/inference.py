@@ -13,14 +13,14 @@ from cdpr_ros.geometry.upsampling import guided_upsampling
 from cdpr_ros.models.augmentation import averaged, predict_mirrored, predict_upright, recoloured
 from cdpr_ros.models.close_ups import choose_windows, with_close_up
 from cdpr_ros.models.interface import Model, ModelInput
-from cdpr_ros.pipeline.anchors import DepthAnchor
+from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor
 from cdpr_ros.pipeline.observation import Observation
 from cdpr_ros.polarization.image import PolarImage
 
 
-def predict(observation: Observation, model: Model, settings: Settings) -> Prediction:
-    """The model's maps, at the size of the observation."""
-    inputs, size = model_input(observation, settings), model.input_size(observation.frame.picture.size)
+def predict(observation: Observation, anchor: Anchor | None, model: Model, settings: Settings) -> Prediction:
+    """The model's maps, at the size of the observation. The model sees the `anchor`'s depth image and plane."""
+    inputs, size = model_input(observation, anchor, settings), model.input_size(observation.frame.picture.size)
     augment = model.best_augment if settings.augment == "auto" else settings.augment
     views = [inputs, recoloured(inputs)] if augment in ("colour", "both") else [inputs]
     whole = [predict_upright(model, view, size) for view in views]
@@ -52,10 +52,9 @@ def _refined(prediction: Prediction, inputs: ModelInput) -> Prediction:
     )
 
 
-def model_input(observation: Observation, settings: Settings) -> ModelInput:
+def model_input(observation: Observation, anchor: Anchor | None, settings: Settings) -> ModelInput:
     image = observation.detailed_image
     if settings.dereflect == "depth" and image.transmission is not None:
         image = PolarImage(image.transmission, None)  # the pane's polarization would be mistaken for the objects'
-    anchor = observation.anchors[0] if observation.anchors else None
     plane = None if anchor is None or anchor.plane is None else image.rgb.new_tensor(anchor.plane)
     return ModelInput(image, observation.camera, plane, anchor.depth_m if isinstance(anchor, DepthAnchor) else None)

@@ -8,79 +8,82 @@ import torch
 from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.prediction import Ambiguity, Prediction
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, AnchorFit
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
 from cdpr_ros.geometry.anchors.distance import anchor_to_distance
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
 from cdpr_ros.geometry.confidence import (
-    blindness_uncertainty,
     confidence_from_error,
+    confidence_where_blind,
     confidence_without_anchor,
     edge_error_m,
 )
 from cdpr_ros.geometry.surfaces import depth_edges, smooth_normals
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
-from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor, describe_refusal
+from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
+
+_LEAST_VISIBLE = 0.4  # of the image
 
 
 @dataclass(frozen=True, eq=False)
 class MetricView:
-    """The final geometry of one frame. If no anchor fits, it has only the model's normals and confidence.
+    """The final geometry of one frame. Without an anchor, it has only the model's normals and confidence.
 
     Example:
-        view = anchor_prediction(observation, prediction)
+        view = anchor_prediction(observation, observation.anchors[0], prediction)
         nearest_m = view.depth_m[view.confidence > 0.8].min()
     """
 
     normals: Tensor  # (3, H, W), unit length
     confidence: Tensor  # (H, W), the probability that the depth is within 10 mm
-    anchor_refusals: list[str]
     depth_m: Tensor | None = None  # (H, W), NaN where unknown
     fit: AnchorFit | None = None
     edges: Tensor | None = None  # (H, W), true on depth discontinuities; None without a calibration
 
 
 def anchor_prediction(
-    observation: Observation, prediction: Prediction, temporal_filter: TemporalFilter | None = None
+    observation: Observation,
+    anchor: Anchor | None,
+    prediction: Prediction,
+    temporal_filter: TemporalFilter | None = None,
 ) -> MetricView:
-    """Uses the first of the observation's anchors that fits."""
-    uncertainty = prediction.uncertainty + blindness_uncertainty(observation.image.blind())
-    prediction, refusals = replace(prediction, uncertainty=uncertainty), list(observation.anchor_refusals)
-    for anchor in observation.anchors:
-        try:
-            anchored = _fit(anchor, prediction, observation.camera)
-        except AnchorError as error:
-            refusals.append(describe_refusal(anchor.kind, error))
-            continue
-        if temporal_filter:
-            anchored = replace(anchored, depth_m=temporal_filter.apply(anchored.depth_m, observation.image.rgb))
-        return _metric_view(observation, prediction, anchored, refusals)
-    return MetricView(prediction.normals, confidence_without_anchor(uncertainty), refusals)
+    """Raises `AnchorError` if the anchor does not fit."""
+    if anchor is None:
+        confidence = confidence_without_anchor(prediction.uncertainty)
+        return MetricView(prediction.normals, confidence_where_blind(confidence, observation.unusable, None))
 
-
-def _fit(anchor: Anchor, prediction: Prediction, camera: Camera) -> AnchoredDepth:
-    if isinstance(anchor, DepthAnchor):
-        return anchor_to_depth(prediction, anchor.depth_m, camera)
-    if isinstance(anchor, PlaneAnchor):
-        return anchor_to_plane(prediction, anchor.plane.tolist(), camera, anchor.kind, anchor.marker_pixel)
-    return anchor_to_distance(prediction, anchor.distance_m, camera)
-
-
-def _metric_view(
-    observation: Observation, prediction: Prediction, anchored: AnchoredDepth, refusals: list[str]
-) -> MetricView:
+    anchored = _fit(anchor, prediction, observation)
     depth_m, error_m, normals, edges = anchored.depth_m, anchored.expected_error_m, prediction.normals, None
+    if temporal_filter:
+        depth_m = temporal_filter.apply(depth_m, observation.image.rgb)
     if observation.valid is not None:
         depth_m = depth_m.where(observation.valid, torch.nan)
     if observation.frame.camera:
         edges = depth_edges(depth_m, observation.camera)
         error_m = error_m + edge_error_m(depth_m, edges)
         normals = _final_normals(prediction, depth_m, anchored.measured, edges, observation.camera)
-    confidence = confidence_from_error(error_m).masked_fill(depth_m.isnan(), 0)
-    return MetricView(normals, confidence, refusals, depth_m, anchored.fit, edges)
+    confidence = anchored.reliability * confidence_from_error(error_m)
+    confidence = confidence_where_blind(confidence, observation.unusable, anchored.measured)
+    return MetricView(normals, confidence.masked_fill(depth_m.isnan(), 0), depth_m, anchored.fit, edges)
+
+
+def _fit(anchor: Anchor, prediction: Prediction, observation: Observation) -> AnchoredDepth:
+    camera = observation.camera
+    if isinstance(anchor, DepthAnchor):
+        anchored = anchor_to_depth(prediction, anchor.depth_m, camera, observation.image.rgb[1])
+        return replace(anchored, expected_error_m=anchored.expected_error_m + anchor.motion_error_m)
+
+    # A table is found only where the model can see. If that is little, the whole fit is in doubt.
+    visible = observation.unusable < 0.5
+    sees_enough = bool(visible.float().mean() > _LEAST_VISIBLE)
+    if isinstance(anchor, PlaneAnchor):
+        details = anchor.kind, anchor.marker_pixel, visible if sees_enough else None
+        anchored = anchor_to_plane(prediction, anchor.plane.tolist(), camera, *details)
+    else:
+        anchored = anchor_to_distance(prediction, anchor.distance_m, camera, visible if sees_enough else None)
+    return anchored if sees_enough else replace(anchored, reliability=0.5 * anchored.reliability)
 
 
 def _final_normals(

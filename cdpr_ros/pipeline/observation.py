@@ -1,4 +1,4 @@
-"""Stage 1: demosaic and rectify a frame, and measure its anchors."""
+"""Stage 1: demosaic and rectify a frame, measure its anchors, and check that it is fit to use."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.resampling import Size, resize_nearest, scaled, with_longer_side
+from cdpr_ros.core.resampling import Size, resize, resize_nearest, scaled, with_longer_side
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.frame import Frame
 from cdpr_ros.geometry.rectification import rectification
 from cdpr_ros.models.reflection.remover import ReflectionRemover
+from cdpr_ros.pipeline.anchor_choice import choose_anchors
 from cdpr_ros.pipeline.anchors import Anchor, measure_anchors
+from cdpr_ros.pipeline.image_quality import WORKING_SIDE, judge_image
 from cdpr_ros.polarization.display import display_ready
 from cdpr_ros.polarization.image import PolarImage, decode, decode_by_colour
 from cdpr_ros.polarization.inspection import mosaic_warnings
@@ -36,8 +38,9 @@ class Observation:
     image: PolarImage
     detailed_image: PolarImage  # the same view with at least as many pixels as the models need
     valid: Tensor | None  # (H, W), false at the borders that rectification left empty; None without distortion
-    anchors: list[Anchor]  # best first
-    anchor_refusals: list[str]  # why anchors that were provided could not be measured
+    unusable: Tensor  # (H, W), from 0 to 1 where the image is too dark, bright or blurred to show glass
+    anchors: list[Anchor]  # those to try, in order; none if the frame is unfit
+    refusals: list[str]  # why the image or an anchor cannot be used
     warnings: list[str]
 
 
@@ -66,9 +69,15 @@ def observe(
         )
     camera = camera.resized(*size)
 
-    anchors, refusals = measure_anchors(frame, detailed, camera, settings)
+    image = detailed.resized(size)
+    quality = judge_image(frame.picture, image if max(size) >= WORKING_SIDE else detailed)
+    anchors, refusals = choose_anchors(measure_anchors(frame, detailed, camera, settings), camera, settings)
+    if quality.problem:
+        anchors, refusals = [], [quality.problem]
     warnings = [*frame.warnings, *mosaic_warnings(frame.picture)]
-    return Observation(frame, camera, detailed.resized(size), detailed, valid, anchors, refusals, warnings)
+    return Observation(
+        frame, camera, image, detailed, valid, resize(quality.unusable, size), anchors, refusals, warnings
+    )
 
 
 def _decode(

@@ -16,6 +16,7 @@ from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.subscription import MatchingSubscription
 
 _INPUT_TIMEOUT_S = 5.0
+_LEAST_STALL_S = 5.0
 _LOG_THROTTLE_S = 30.0
 _DIAGNOSTIC_FIELDS = ("model", "anchor", "anchor_residual_m", "anchor_inlier_share", "latency_ms")
 
@@ -28,6 +29,7 @@ class Health:
         self._counts = dict.fromkeys(("frames_received", "frames_processed", "frames_skipped", "frames_rejected"), 0)
         self._status = Status(model=model, reason="no frame has been processed yet")
         self._rejected_last = False
+        self._longest_latency_s = 0.0  # a diffusion model on a CPU is slow without being stuck
         self._warnings: list[str] = []
         self._skip_count_lock = threading.Lock()
         self._last_arrival = self._last_diagnosis = time.monotonic()
@@ -49,6 +51,7 @@ class Health:
 
     def processed(self, header: Header, estimate: Estimate, latency_ms: float) -> None:
         self._counts["frames_processed"] += 1
+        self._longest_latency_s = max(0.9 * self._longest_latency_s, latency_ms / 1e3)
         fit, reason, self._warnings = estimate.anchor, estimate.reason, estimate.warnings
         self._log_change("sensor", "info", f"reading frames as {estimate.sensor or 'four colour images'}")
         if reason:
@@ -79,9 +82,13 @@ class Health:
             Status(header=header, reason=reason, anchor_residual_m=math.nan, anchor_inlier_share=math.nan), True
         )
 
-    def diagnose(self, images: MatchingSubscription) -> None:
+    def diagnose(self, images: MatchingSubscription, busy_for_s: float) -> None:
         now, status = time.monotonic(), self._status
-        if now - self._last_arrival > _INPUT_TIMEOUT_S:
+        if busy_for_s > max(_LEAST_STALL_S, 3 * self._longest_latency_s):
+            level = DiagnosticStatus.ERROR
+            message = f"one frame has been in progress for {busy_for_s:.0f} s; if nothing follows, restart the node"
+            self._log_change("stall", "error", message)
+        elif now - self._last_arrival > _INPUT_TIMEOUT_S:
             level, message = DiagnosticStatus.ERROR, images.explain_silence()
             self._log_change("silence", "warning", message)
         else:

@@ -31,7 +31,8 @@ class Inputs:
         topics = Topics(angle_topics(image_topic) if has_angle_topics else [image_topic], *other_topics)
         self._assembler = assembler = Assembler(settings(), topics, is_live=True)
         self._transforms = TransformListener(node, assembler.transforms)
-        self._received_depth = False
+        # Whoever names a depth topic counts on that camera, even if it never starts.
+        self._depth_is_remapped = topics.depth != node.resolve_topic_name("anchor/depth", only_expand=True)
         callbacks = {topics.images[0] if has_angle_topics else "image_raw": on_image}
         callbacks |= {topic: partial(assembler.add_angle_image, topic) for topic in topics.images[1:]}
         self._images = [
@@ -43,7 +44,7 @@ class Inputs:
             *self._images,
             self._depth,
             MatchingSubscription(node, [CAMERA_INFO], "camera_info", assembler.add_camera_info),
-            MatchingSubscription(node, [CAMERA_INFO], "anchor/camera_info", assembler.add_depth_info),
+            MatchingSubscription(node, [CAMERA_INFO], "anchor/camera_info", self._on_depth_info),
         )
         self._timer = node.create_timer(_MATCH_PERIOD_S, self._match_publishers, clock=STEADY_CLOCK)
 
@@ -59,19 +60,21 @@ class Inputs:
             subscription.close()
 
     def frame(self, image: Any, arrival_ns: int, settings: NodeSettings) -> Frame:
-        expects_depth = self._depth.has_publisher and settings.anchor in ("auto", "depth")
+        expects_depth = self._depth.has_publisher or self._depth_is_remapped
         frame = self._assembler.frame(image, arrival_ns, settings, expects_depth)
-        if expects_depth and not self._received_depth:
-            return replace(frame, warnings=(*frame.warnings, self._depth.explain_silence()))
+        if "depth" in frame.failed_anchors and not (self._assembler.depth.has_received and self._depth.has_publisher):
+            return replace(frame, failed_anchors={**frame.failed_anchors, "depth": self._depth.explain_silence()})
         return frame
 
     def _on_depth(self, depth: Any) -> None:
-        self._received_depth = True
-        self._assembler.add_depth(depth)
+        self._assembler.depth.add(depth, self._node.get_clock().now().nanoseconds)
+
+    def _on_depth_info(self, info: Any) -> None:
+        self._assembler.depth.info = info
 
     def _match_publishers(self) -> None:
         for subscription in self._subscriptions:
             subscription.match_publishers()
         settings = self._settings()
-        if settings.table_frame or (self._depth.has_publisher and not settings.depth_pose):
+        if settings.table_frame or self._depth.has_publisher:
             self._transforms.listen()

@@ -70,6 +70,8 @@ class DepthNode(LifecycleNode):
         with single_threaded_torch():
             estimator = Estimator(**self._settings.values_of(Settings))
         self.get_logger().info(f"model: {estimator}; warming up")
+        if self._settings.model == "auto" and estimator.runtime.device.type == "cuda":
+            self.get_logger().info("on this GPU you can also run the paper's diffusion model, with model:=cdpr")
         with ThreadPoolExecutor(1) as temporary_thread:  # its OpenMP threads exit with it
             temporary_thread.submit(estimator.warm_up).result()
         self._estimator = estimator

@@ -41,7 +41,7 @@ class FrameProcessor:
         self._outputs = Outputs(node)
         self._health = Health(node, str(estimator))
         self._worker = LatestOnlyWorker(self._run)
-        self._timer = node.create_timer(1.0, lambda: self._health.diagnose(self._inputs.image), clock=STEADY_CLOCK)
+        self._timer = node.create_timer(1.0, self._diagnose, clock=STEADY_CLOCK)
         requests.set_active(True)
         node.get_logger().info(f"ready for frames on {self._inputs.image.topic}")
 
@@ -53,10 +53,16 @@ class FrameProcessor:
         self._health.close()
         self._outputs.close()
 
+    def _diagnose(self) -> None:
+        self._health.diagnose(self._inputs.image, self._worker.busy_for_s)
+
     def _receive(self, image: Any) -> None:
         self._health.received()
-        calls = self._requests.calls_for_image(stamp_ns(image) if self._settings().stamp == "message" else None)
-        if self._worker.submit(Job(image, self._node.get_clock().now().nanoseconds, time.monotonic(), calls)):
+        arrival_ns = self._node.get_clock().now().nanoseconds
+        calls = self._requests.calls_for_image(
+            stamp_ns(image) if self._settings().stamp == "message" else None, arrival_ns
+        )
+        if self._worker.submit(Job(image, arrival_ns, time.monotonic(), calls)):
             self._health.skipped()
 
     def _run(self, job: Job) -> None:
@@ -78,6 +84,6 @@ class FrameProcessor:
         frame = self._inputs.frame(job.image, job.arrival_ns, settings)
         estimate = self._stream.estimate(frame, settings.steady and not calls, any(call.high_quality for call in calls))
         messages = Messages(estimate, job.image.header, settings)  # the capture time keeps users' TF look-ups right
-        self._requests.answer(calls, messages, estimate.reason)
+        self._requests.answer(calls, messages, estimate)
         self._outputs.publish(messages)
         self._health.processed(job.image.header, estimate, 1e3 * (time.monotonic() - job.arrived_at))

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from dataclasses import dataclass, field
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 from rclpy.task import Future
 
+from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.outputs import Messages
 from cdpr_ros.ros.process import STEADY_CLOCK
 from cdpr_ros.srv import Estimate as Service
 
 _DEFAULT_TIMEOUT_S = 10.0
 _MAX_CLOCK_OFFSET_NS = 10 * 10**9
+_DISTRUST_S = 60.0
+_QUEUE = 256  # calls and answers; the default of 10 loses some of a burst
 _FIELDS = {
+    "transparency": "transparency",
     "depth": "depth",
     "normals": "normals",
     "confidence": "confidence",
@@ -34,11 +40,9 @@ class Call:
     frames_since_call: int = 0
 
     def accepts_image(self, capture_ns: int | None) -> bool:
+        """Without a trustworthy capture time, the first image is skipped: it may have been under way."""
         self.frames_since_call += 1
-        if capture_ns is not None and self.called_ns and abs(capture_ns - self.called_ns) < _MAX_CLOCK_OFFSET_NS:
-            return capture_ns >= self.called_ns
-        # The camera has its own clock. Skip the first frame, which may have been captured before the call.
-        return self.frames_since_call > 1
+        return self.frames_since_call > 1 if capture_ns is None or not self.called_ns else capture_ns >= self.called_ns
 
 
 class Requests:
@@ -49,22 +53,36 @@ class Requests:
         self._calls: list[Call] = []
         self._lock = threading.Lock()
         self._active = False
-        node.create_service(Service, "~/estimate", self._serve, callback_group=ReentrantCallbackGroup())
+        self._ran_ahead_at = -math.inf
+        node.create_service(
+            Service,
+            "~/estimate",
+            self._serve,
+            qos_profile=QoSProfile(depth=_QUEUE),
+            callback_group=ReentrantCallbackGroup(),
+        )
         node.create_timer(0.1, self._expire, clock=STEADY_CLOCK)
 
     def set_active(self, active: bool) -> None:
         self._active = active
         self.fail(list(self._calls), "the node was deactivated")
 
-    def calls_for_image(self, capture_ns: int | None) -> list[Call]:
-        """The pending calls that an image can answer. Call once per image, with its capture time if it is known."""
+    def calls_for_image(self, stamp_ns: int | None, arrival_ns: int) -> list[Call]:
+        """The pending calls that an image can answer. Call once per image, with its stamp if that is the camera's."""
+        # No image arrives before it is taken. A stamp that says so comes from a clock that runs ahead.
+        if stamp_ns is not None and stamp_ns > arrival_ns:
+            self._ran_ahead_at = time.monotonic()
+        is_ahead = time.monotonic() - self._ran_ahead_at < _DISTRUST_S
+        is_on_our_clock = stamp_ns is not None and not is_ahead and arrival_ns - stamp_ns < _MAX_CLOCK_OFFSET_NS
         with self._lock:
-            return [call for call in self._calls if call.accepts_image(capture_ns)]
+            return [call for call in self._calls if call.accepts_image(stamp_ns if is_on_our_clock else None)]
 
-    def answer(self, calls: list[Call], messages: Messages, reason: str) -> None:
+    def answer(self, calls: list[Call], messages: Messages, estimate: Estimate) -> None:
         if calls:
             present = {name: messages[topic] for name, topic in _FIELDS.items() if messages[topic]}
-            self._finish(calls, Service.Response(success=not reason, reason=reason, **present))
+            anchor = estimate.anchor.kind if estimate.anchor else ""
+            response = Service.Response(success=not estimate.reason, reason=estimate.reason, anchor=anchor, **present)
+            self._finish(calls, response)
 
     def fail(self, calls: list[Call], reason: str) -> None:
         self._finish(calls, Service.Response(reason=reason))

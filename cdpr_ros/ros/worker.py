@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
@@ -34,9 +35,16 @@ class LatestOnlyWorker(Generic[Item]):
         self._work = work
         self._pending: Item | None = None
         self._stopped = False
+        self._started_at: float | None = None
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="cdpr_worker", daemon=True)
         self._thread.start()
+
+    @property
+    def busy_for_s(self) -> float:
+        """How long the current item has been in progress; 0 while there is none."""
+        started_at = self._started_at
+        return 0.0 if started_at is None else time.monotonic() - started_at
 
     def submit(self, item: Item) -> bool:
         """Returns whether an item that was still waiting has been dropped for this one."""
@@ -59,4 +67,6 @@ class LatestOnlyWorker(Generic[Item]):
                 item, self._pending = self._pending, None
                 if self._stopped or item is None:
                     return
+            self._started_at = time.monotonic()
             self._work(item)
+            self._started_at = None

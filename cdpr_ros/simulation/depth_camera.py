@@ -34,10 +34,9 @@ def record_depth_m(traced: TracedImage, rng: Generator) -> np.ndarray:
     depth_m = np.where(dropout, 0, _add_noise(rng, depth_m))
     if rng.random() < 0.08:
         depth_m = _fill_holes(depth_m)
-    shift_px = (
-        rng.normal(0, 0.003 * glass.shape[1] * has_artifacts, 2).round().astype(int)
-    )  # extrinsics are never exact
-    return np.roll(depth_m, tuple(shift_px), (0, 1)).astype(np.float32)
+    # Extrinsics are never exact.
+    shift_px = rng.normal(0, 0.003 * glass.shape[1] * has_artifacts, 2).round()
+    return cv2.warpAffine(depth_m.astype(np.float32), np.column_stack([np.eye(2), shift_px]), glass.shape[::-1])
 
 
 def _smooth_noise(rng: Generator, shape: tuple[int, ...], cells: float) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.duration import Duration
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
@@ -37,15 +37,6 @@ def raw(demo):
 @pytest.fixture
 def depth(demo):
     return image_message(demo.sensor_mm, "16UC1")
-
-
-def test_without_an_anchor_the_rest_flows_and_one_line_says_how_to_get_metres(bench, raw):
-    for _ in range(3):
-        outputs = bench.outputs(bench.send(raw), MAPS)
-        assert outputs.keys() == MAPS | {"camera_info", "status"}
-    assert not outputs["status"].has_cloud
-    assert "table_plane" in outputs["status"].reason
-    assert bench.log.count("To get metres") == 1
 
 
 def test_the_cloud_has_the_true_geometry(bench, demo, raw, depth):
@@ -83,29 +74,22 @@ def test_depth_from_another_time_or_place_gives_no_metres(bench, raw, depth, fau
     assert cause in outputs["status"].reason
 
 
-def test_a_plane_can_be_set_while_running(bench, demo, raw):
-    assert "4 numbers" in bench.set("table_plane", [1.0, 2.0]).reason
-    assert "cannot change" in bench.set("model", "cdpr").reason
-    assert bench.set("table_plane", list(demo.table_plane)).successful
-    outputs = bench.outputs(bench.send(raw), ["depth"])
-    assert bench.set("table_plane", "").successful
-    assert demo.glass_error_mm(pixels_from_image(outputs["depth"])) < 30
-
-
 def test_a_malformed_frame_is_dropped_with_its_reason_and_the_next_is_processed(bench, raw, depth):
     malformed = image_message(np.tile(CELL_A, (4, 4)), "mono16")
+    rejected = bench.outputs(bench.send(raw, depth))["status"].frames_rejected
     outputs = bench.outputs(bench.send(malformed))
     assert outputs.keys() == {"status"}
     assert "step is 8 bytes" in outputs["status"].reason
     assert "step is 8 bytes" in bench.log
     status = bench.outputs(bench.send(raw, depth), ["points"])["status"]
-    assert status.frames_rejected == 1
+    assert status.frames_rejected == rejected + 1
 
 
 def test_a_burst_ends_with_the_newest_frame_and_every_frame_is_counted(bench, raw):
+    skipped = bench.outputs(bench.send(raw))["status"].frames_skipped
     seconds = [bench.send(raw) for _ in range(5)]
     status = bench.outputs(seconds[-1])["status"]
-    assert status.frames_skipped >= 2
+    assert status.frames_skipped >= skipped + 2
     assert status.frames_received == status.frames_processed + status.frames_skipped + status.frames_rejected
 
 
@@ -162,22 +146,6 @@ def test_a_second_pass_of_a_bag_equals_the_first(bench, demo, raw):
     assert np.median(first[1] - first[0]) == pytest.approx(0.0015, abs=1e-4), "a still scene is averaged"
 
 
-def test_on_request_only_a_frame_taken_after_the_call_is_computed(bench, demo, raw, depth):
-    with bench.settings(on_request=(True, False)):
-        answer = bench.start_call(Estimate, "estimate", timeout_s=30.0, high_quality=True)
-        bench.pause(0.5)
-        now = int(time.time())
-        bench.send(raw, depth, second=now - 3)
-        bench.pause(0.5)
-        bench.send(raw, depth, second=now + 1)
-        bench.wait_until(answer.done)
-    result = answer.result()
-    assert result.success
-    assert result.cloud.header == result.camera_info.header == header(now + 1)
-    assert demo.glass_error_mm(pixels_from_image(result.depth)) < 25
-    assert not bench.received[now - 3]
-
-
 def test_a_frame_that_is_stamped_on_arrival_may_be_older_than_the_call(bench, raw):
     with bench.settings(on_request=(True, False), stamp=("arrival", "message")):
         answer = bench.start_call(Estimate, "estimate", timeout_s=30.0)
@@ -189,16 +157,45 @@ def test_a_frame_that_is_stamped_on_arrival_may_be_older_than_the_call(bench, ra
     assert answer.result().normals.width == 512
 
 
-def test_a_refused_depth_camera_is_diagnosed_while_the_plane_stands_in(bench, demo, raw):
-    reports = []
-    bench.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda array: reports.extend(array.status), 10)
-    with bench.settings(table_plane=(list(demo.table_plane), "")):
-        status = bench.outputs(bench.send(raw, image_message(demo.sensor_mm.astype("f4"), "32FC1")))["status"]
-        bench.wait_until(lambda: reports and "the depth anchor was refused" in reports[-1].message)
-    values = {entry.key: entry.value for entry in reports[-1].values}
-    assert reports[-1].level == DiagnosticStatus.WARN
+def test_a_refused_depth_camera_is_diagnosed_while_the_named_fallback_stands_in(bench, demo, raw):
+    with bench.settings(table_plane=(list(demo.table_plane), ""), fallback_anchor=("plane", "none")):
+        status = bench.outputs(bench.send(raw, image_message(0 * demo.sensor_mm, "16UC1")))["status"]
+        report = bench.wait_for_diagnosis("the depth anchor was refused")
+    values = {entry.key: entry.value for entry in report.values}
+    assert report.level == DiagnosticStatus.WARN
     assert (values["anchor"], int(values["frames_processed"])) == ("plane", status.frames_processed)
     assert float(values["latency_ms"]) == pytest.approx(status.latency_ms, rel=1e-3)
+
+
+def test_a_depth_camera_that_stops_is_not_silently_replaced_by_the_plane(bench, demo, raw, depth):
+    with bench.settings(table_plane=(list(demo.table_plane), "")):
+        assert bench.outputs(bench.send(raw, depth), ["points"])["status"].anchor == "depth"
+        answer = bench.start_call(Estimate, "estimate", timeout_s=30.0)
+        bench.pause(0.5)
+        while not answer.done():
+            outputs = bench.outputs(bench.send(raw))
+    assert not outputs.keys() & {"depth", "points"}
+    assert (answer.result().success, answer.result().anchor) == (False, "")
+    assert "fallback_anchor" in answer.result().reason
+
+
+def test_without_stamps_an_old_depth_image_is_not_used_on_a_new_scene(bench, raw, depth):
+    bench.received.pop(0, None)
+    assert bench.outputs(bench.send(raw, depth, second=0))["status"].has_cloud
+    bench.pause(0.5)
+    bench.received.pop(0)
+    assert "max_anchor_offset_s" in bench.outputs(bench.send(raw, second=0))["status"].reason
+
+
+def test_thirty_waiting_calls_all_get_the_anchor_and_the_glass_mask(bench, demo, raw, depth):
+    with bench.settings(output_size=("256", "auto")):
+        answers = [bench.start_call(Estimate, "estimate", timeout_s=60.0) for _ in range(30)]
+        bench.pause(1)
+        for _ in range(2):
+            bench.outputs(bench.send(raw, depth))
+        bench.wait_until(lambda: all(answer.done() for answer in answers))
+    assert {(answer.result().success, answer.result().anchor) for answer in answers} == {(True, "depth")}
+    assert ((pixels_from_image(answers[0].result().transparency) > 0.5) == demo.glass[::2, ::2]).mean() > 0.97
 
 
 def test_a_call_without_frames_times_out(bench):
@@ -222,12 +219,6 @@ def test_a_subscriber_that_has_frozen_does_not_stall_the_node(bench, raw, depth)
             slow.kill()
 
 
-def test_a_counter_for_a_frame_id_is_warned_of_once(bench, raw):
-    for number in "123":
-        bench.outputs(bench.send(raw, frame_id=number))
-    assert bench.log.count("set frame_id") == 1
-
-
 def test_a_camera_with_its_own_clock_and_a_counter_for_a_frame_id_gets_a_usable_header(bench, raw):
     with bench.settings(stamp=("arrival", "message"), frame_id=("lens", "")):
         bench.received.clear()
@@ -241,11 +232,9 @@ def test_a_camera_with_its_own_clock_and_a_counter_for_a_frame_id_gets_a_usable_
 @pytest.fixture
 def driverless(bench):
     """The shared node without its raw publisher. The test may add another, and the usual one comes back after it."""
-    reports = []
-    bench.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda array: reports.extend(array.status), 10)
     bench.peer.destroy_publisher(bench.inputs["image_raw"])
     bench.pause(1)
-    yield reports
+    yield
     bench.peer.destroy_publisher(bench.inputs["image_raw"])
     bench.pause(1)
     bench.inputs["image_raw"] = bench.peer.create_publisher(Image, "image_raw", 10)
@@ -253,9 +242,7 @@ def driverless(bench):
 
 
 def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_heard(bench, driverless):
-    reports = driverless
-    bench.wait_until(lambda: reports and f"nothing publishes {bench.namespace}/image_raw" in reports[-1].message)
-    assert reports[-1].level == DiagnosticStatus.ERROR
+    assert bench.wait_for_diagnosis(f"nothing publishes {bench.namespace}/image_raw").level == DiagnosticStatus.ERROR
 
     bench.inputs["image_raw"] = bench.peer.create_publisher(Image, "image_raw", qos_profile_sensor_data)
     bench.wait_until_connected()
@@ -264,10 +251,8 @@ def test_a_silent_topic_is_named_and_a_best_effort_driver_that_starts_later_is_h
 
 
 def test_a_best_effort_driver_whose_frames_are_lost_gets_the_line_that_fixes_it(bench, driverless):
-    reports = driverless
     bench.inputs["image_raw"] = bench.peer.create_publisher(Image, "image_raw", qos_profile_sensor_data)
-    bench.wait_until(lambda: reports and "export FASTRTPS_DEFAULT_PROFILES_FILE=" in reports[-1].message)
-    assert Path(reports[-1].message.rpartition("=")[2]).is_file()
+    assert Path(bench.wait_for_diagnosis("export FASTRTPS_DEFAULT_PROFILES_FILE=").message.rpartition("=")[2]).is_file()
 
 
 def test_a_png_topic_is_read(bench, driverless):

@@ -12,9 +12,11 @@ import numpy as np
 import rclpy
 from ament_index_python import get_package_prefix
 from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import SetParameters
 from rclpy.duration import Duration
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
@@ -61,22 +63,31 @@ def fields_of(cloud):
 
 
 class Bench:
-    def __init__(self, folder, **parameters):
+    def __init__(self, folder, has_depth_camera=True, environment=None, **parameters):
         self.namespace, self._log = f"/bench{next(_numbers)}", folder / "node.log"
         self.peer = rclpy.create_node("peer", namespace=self.namespace)
-        self.inputs = {topic: self.peer.create_publisher(kind, topic, 10) for topic, kind in INPUTS.items()}
+        self.inputs = {
+            topic: self.peer.create_publisher(kind, topic, 10)
+            for topic, kind in INPUTS.items()
+            if has_depth_camera or "anchor" not in topic
+        }
         self.received = defaultdict(dict)  # by stamp, then by output
         self._listeners = [
             self.peer.create_subscription(kind, f"cdpr/{name}", self._keeper(name), 10)
             for name, kind in OUTPUTS.items()
         ]
+        self.diagnostics = []
+        self.peer.create_subscription(DiagnosticArray, "/diagnostics", self._keep_diagnostics, 10)
         self._clients = {}
         self._seconds = itertools.count(100)
         arguments = [item for name, value in parameters.items() for item in ("-p", f"{name}:={value}")]
         executable = Path(get_package_prefix("cdpr_ros"), "lib", "cdpr_ros", "depth_node")
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [executable, "--ros-args", "-r", f"__ns:={self.namespace}", *arguments], stdout=log, stderr=log
+                [executable, "--ros-args", "-r", f"__ns:={self.namespace}", *arguments],
+                stdout=log,
+                stderr=log,
+                env=environment,
             )
 
     def __enter__(self):
@@ -93,6 +104,14 @@ class Bench:
 
     def _keeper(self, name):
         return lambda message: self.received[message.header.stamp.sec].update({name: message})
+
+    def _keep_diagnostics(self, array):
+        self.diagnostics += [report for report in array.status if report.name.startswith(f"{self.namespace}/")]
+
+    def wait_for_diagnosis(self, text):
+        self.diagnostics.clear()
+        self.wait_until(lambda: self.diagnostics and text in self.diagnostics[-1].message)
+        return self.diagnostics[-1]
 
     def wait_until(self, condition, timeout_s=60):
         deadline = time.monotonic() + timeout_s
@@ -111,7 +130,7 @@ class Bench:
         self.pause(0.5)
 
     def send(self, image, depth=None, depth_frame="camera", depth_age_s=0, second=None, frame_id="camera"):
-        second = second or next(self._seconds)
+        second = next(self._seconds) if second is None else second
         if depth:
             depth.header = header(second - depth_age_s, depth_frame)
             self.inputs["anchor/depth"].publish(depth)
@@ -132,7 +151,7 @@ class Bench:
 
     def start_call(self, kind, service, **fields):
         if service not in self._clients:
-            self._clients[service] = self.peer.create_client(kind, f"cdpr/{service}")
+            self._clients[service] = self.peer.create_client(kind, f"cdpr/{service}", qos_profile=QoSProfile(depth=64))
             self.wait_until(self._clients[service].service_is_ready)
             self.pause(0.3)  # the node may not yet know where to send its answer
         return self._clients[service].call_async(kind.Request(**fields))

@@ -24,10 +24,14 @@ from cdpr_ros.geometry.robust import (
 from cdpr_ros.geometry.surfaces import dilate
 
 _PLAUSIBLE_DEPTH_M = (0.05, 5.0)
-_MIN_COVERAGE = 0.03  # of the image
+MIN_COVERAGE = 0.03  # of the image
 _MIN_INLIER_SHARE = 0.3
 _SEARCH_RADIUS = 0.05  # of the depth
 _MAX_BEND = 0.45  # range of the log ratio between anchor and model
+
+
+class ModelMismatchError(AnchorError):
+    """The anchor and the model disagree. Either one may be wrong."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class AnchoredDepth:
     expected_error_m: Tensor  # (H, W)
     fit: AnchorFit
     measured: Tensor | None = None  # (H, W), true where the depth is a depth camera's own reading
+    reliability: float = 1.0  # the probability that the anchor itself is right
 
 
 @cuda_graphed
@@ -60,10 +65,11 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
     """Scale the prediction to `reference_m`, then bend it gently onto the usable pixels that agree."""
     all_rays = camera.rays(reference_m.device)
     relative, reference, rays = subsample(usable, prediction.relative_depth, reference_m, all_rays)
-    if (coverage := len(reference) / SAMPLES) < _MIN_COVERAGE:
+    if (coverage := len(reference) / SAMPLES) < MIN_COVERAGE:
         raise AnchorError(f"it gives a depth for only {coverage:.0%} of the image outside glass")
+    hint = " (depth_unit_m)" if kind == "depth" else ""
     if not _PLAUSIBLE_DEPTH_M[0] <= (distance_m := np.median(reference)) <= _PLAUSIBLE_DEPTH_M[1]:
-        raise AnchorError(f"it puts the scene {distance_m:.3g} m away, outside 0.05 to 5 m; check its unit")
+        raise AnchorError(f"it puts the scene {distance_m:.3g} m away, outside 0.05 to 5 m; check its unit{hint}")
 
     shift = _shift(prediction, relative, reference)
     log_ratio = np.log(reference) - np.log((relative + shift).clip(1e-9))
@@ -72,10 +78,10 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
     misfit = np.abs(log_ratio - evaluate_quadratic(trend, rays))
     inliers = misfit <= radius
     if (share := float(inliers.mean())) < _MIN_INLIER_SHARE:
-        raise AnchorError(f"only {share:.0%} of it agrees with what the camera sees")
+        raise ModelMismatchError(f"only {share:.0%} of it agrees with what the camera sees")
     low, middle, high = np.quantile(log_ratio[inliers], [0.1, 0.5, 0.9])
     if high - low > _MAX_BEND:
-        raise AnchorError("it slopes another way than the scene does; check its frame and orientation")
+        raise ModelMismatchError("it slopes another way than the scene does; check its frame and orientation")
 
     # Reported before the bending, so that a plane or pose that is a few degrees off shows in it.
     residual_m = float(np.median((np.abs(log_ratio - middle) * reference)[inliers]))

@@ -8,20 +8,58 @@ from torch.nn import functional
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.cuda_graphs import cuda_graphed
-from cdpr_ros.core.prediction import Prediction
-from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, align, clear_of_glass
+from cdpr_ros.core.device import to_numpy
+from cdpr_ros.core.errors import AnchorError
+from cdpr_ros.core.prediction import Ambiguity, Prediction
+from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, AnchorFit, ModelMismatchError, align, clear_of_glass
+from cdpr_ros.geometry.anchors.edge_agreement import edge_agreement
 from cdpr_ros.geometry.interpolation import push_pull_fill
 from cdpr_ros.geometry.surfaces import dilate
 
 _SENSOR_ERROR_AT_1_M = 0.0025  # of a common stereo camera; it grows with the square of the distance
+_MISUNDERSTOOD_ERROR = 0.1  # of the depth, for a model that disagrees with most of a good depth image
 
 
-def anchor_to_depth(prediction: Prediction, sensor_m: Tensor, camera: Camera) -> AnchoredDepth:
-    """`sensor_m` (H, W) is in the prediction's view, NaN where there is no reading."""
-    trusted = sensor_m.isfinite() & clear_of_glass(prediction.transparency)
-    model = align("depth", prediction, sensor_m, trusted, camera)
+def anchor_to_depth(
+    prediction: Prediction, sensor_m: Tensor, camera: Camera, grey: Tensor | None = None
+) -> AnchoredDepth:
+    """`sensor_m` (H, W) is in the prediction's view, and NaN where there is no reading.
+
+    With `grey` (H, W), the picture, the depth image is checked against that too.
+    """
+    opaque = clear_of_glass(prediction.transparency)
+    trusted = sensor_m.isfinite() & opaque
+    edges = None if grey is None else edge_agreement(to_numpy(sensor_m), to_numpy(grey), to_numpy(~opaque))
+    if edges and edges.is_misaligned:
+        raise AnchorError(
+            f"its edges are {edges.best_shift:.1%} of the image away from the picture's; check the extrinsics "
+            "(depth_pose or TF), and that nothing moves between the two cameras' exposures"
+        )
+    try:
+        model = align("depth", prediction, sensor_m, trusted, camera)
+    except ModelMismatchError:
+        if not (edges and edges.is_confirmed):
+            raise
+        model = _bent_onto_readings(prediction, sensor_m, trusted)
     depth_m, error_m, kept = _joined(sensor_m, trusted, model.depth_m, model.expected_error_m, prediction.transparency)
+    if edges and edges.is_doubtful:
+        error_m = error_m + _error_if_shifted(depth_m, round(max(edges.best_shift, 0.02) * max(camera.size)))
     return AnchoredDepth(depth_m, error_m, model.fit, kept)
+
+
+def _bent_onto_readings(prediction: Prediction, sensor_m: Tensor, trusted: Tensor) -> AnchoredDepth:
+    """The picture confirms the depth camera, so it is the model that is wrong. It then only fills the holes."""
+    shift = 0 if prediction.ambiguity is Ambiguity.SCALE else prediction.shift_guess or 1
+    unscaled = (prediction.relative_depth + shift).clamp(min=1e-3)
+    log_ratio = (sensor_m / unscaled).where(trusted, 1).log()
+    depth_m = unscaled * push_pull_fill(log_ratio, trusted.float()).exp()
+    residual_m = ((log_ratio[trusted] - log_ratio[trusted].median()).abs() * sensor_m[trusted]).median()
+    return AnchoredDepth(depth_m, _MISUNDERSTOOD_ERROR * depth_m, AnchorFit("depth", float(residual_m), 0.0))
+
+
+def _error_if_shifted(depth_m: Tensor, shift_px: int) -> Tensor:
+    """Half of the range of depths that a shift of this size could have put at each pixel."""
+    return (dilate(depth_m, shift_px) - 1 / dilate(1 / depth_m, shift_px)) / 2
 
 
 @cuda_graphed

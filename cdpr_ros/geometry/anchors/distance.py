@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import AnchorError
@@ -18,7 +19,9 @@ _NEARLY_PARALLEL = math.cos(math.radians(10))
 _TILT_ERROR_RAD = math.radians(3)
 
 
-def anchor_to_distance(prediction: Prediction, distance_m: float, camera: Camera) -> AnchoredDepth:
+def anchor_to_distance(
+    prediction: Prediction, distance_m: float, camera: Camera, visible: Tensor | None = None
+) -> AnchoredDepth:
     """`distance_m` runs along the optical axis from the lens to the table, whatever stands in between."""
     rays = camera.rays(prediction.normals.device)
     normals, directions = subsample(clear_of_glass(prediction.transparency), prediction.normals, rays)
@@ -30,6 +33,6 @@ def anchor_to_distance(prediction: Prediction, distance_m: float, camera: Camera
         normal = np.median(normals[:, normal @ normals > _NEARLY_PARALLEL], axis=1)
         normal /= np.linalg.norm(normal)
     a, b, c = normal.tolist()
-    anchored = anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance")
+    anchored = anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance", visible=visible)
     off_axis_m = rays[0].hypot(rays[1]) * anchored.depth_m
     return replace(anchored, expected_error_m=anchored.expected_error_m.hypot(_TILT_ERROR_RAD * off_axis_m))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,13 +13,16 @@ from torch import Tensor
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.prediction import Prediction
-from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, align, clear_of_glass
+from cdpr_ros.geometry.anchors.alignment import MIN_COVERAGE, AnchoredDepth, align, clear_of_glass
+from cdpr_ros.geometry.robust import subsample
 
 _MAX_TILT_DEG = 20
 _MIN_TABLE_SHARE = 0.08  # of the image
-_STEP_M = 0.02
+_LEAST_STEP_M = 0.02
 _MAX_CONTACT_GAP_M = 0.05  # the model often gives a marker a thickness of a few centimetres
 _TALLEST_BOX_M = 0.35  # a longer drop is the floor
+_MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
+_HARMLESS_DEG, _CERTAIN_DEG = 4, 12  # between the plane and the model's normals on the table
 
 
 def normalised(plane: Sequence[float]) -> np.ndarray:
@@ -35,31 +39,65 @@ def anchor_to_plane(
     camera: Camera,
     kind: str = "plane",
     contact: tuple[int, int] | None = None,
+    visible: Tensor | None = None,
 ) -> AnchoredDepth:
-    """`plane` is a, b, c, d with ax + by + cz + d = 0. `contact` is a pixel (row, column) known to lie on it."""
+    """`plane` is a, b, c, d with ax + by + cz + d = 0.
+
+    `contact` is a pixel (row, column) that is known to lie on it. Only the `visible` pixels (H, W) are fitted.
+    """
     *direction, distance_m = normalised(plane).tolist()
     normal = prediction.normals.new_tensor(direction)
     plane_m = -distance_m / torch.tensordot(normal, camera.rays(normal.device), 1)
 
     parallel = torch.tensordot(normal, prediction.normals, 1) > math.cos(math.radians(_MAX_TILT_DEG))
-    table = parallel & (plane_m > 0) & plane_m.isfinite() & clear_of_glass(prediction.transparency)
-    if (share := float(table.float().mean())) < _MIN_TABLE_SHARE:
+    parallel &= (plane_m > 0) & plane_m.isfinite() & clear_of_glass(prediction.transparency)
+    parallel = parallel if visible is None else parallel & visible
+    if (share := float(parallel.float().mean())) < _MIN_TABLE_SHARE:
         raise AnchorError(
             f"only {share:.0%} of the image is parallel to it; check that the table is in view "
             "and that the plane is in the optical frame (x right, y down, z forward)"
         )
-    anchored = align(kind, prediction, plane_m, table, camera)
+    if prediction.table is None:
+        table, anchored = _fit_lowest_large_surface(kind, prediction, plane_m, parallel, distance_m, camera)
+    else:
+        table = _recognised_table(prediction.table, parallel)
+        anchored = align(kind, prediction, plane_m, table, camera)
 
-    height_m = distance_m * (1 - anchored.depth_m / plane_m)
-    level, lower = table & (height_m.abs() < _STEP_M), table & (height_m < -_STEP_M) & (height_m > -_TALLEST_BOX_M)
-    if _is_top_of_box(level, lower):
-        anchored = align(kind, prediction, plane_m, lower, camera)
     if contact and distance_m * (1 - anchored.depth_m[contact] / plane_m[contact]).abs() > _MAX_CONTACT_GAP_M:
         raise AnchorError("it does not lie on the table itself; take it off whatever it stands on")
-    return anchored
+    if (doubt := 0 if kind == "distance" else _tilt_probability(prediction, table, np.array(direction))) > _MAX_DOUBT:
+        raise AnchorError("it is tilted against the table in the image; measure it again with `cdpr calibrate table`")
+    return replace(anchored, reliability=1 - doubt)
 
 
-def _is_top_of_box(level: Tensor, lower: Tensor) -> bool:
-    """Whether the surface that was fitted stands on a parallel one, which is larger or surrounds it."""
+def _recognised_table(probability: Tensor, parallel: Tensor) -> Tensor:
+    table = parallel & (probability > 0.5 * (probability * parallel).max().clamp(min=0.6))
+    if float(table.float().mean()) < 1.2 * MIN_COVERAGE:
+        raise AnchorError(
+            "the table itself is hardly in view, only what stands on it; "
+            "move the camera back, or use a depth camera as the anchor"
+        )
+    return table
+
+
+def _fit_lowest_large_surface(
+    kind: str, prediction: Prediction, plane_m: Tensor, parallel: Tensor, distance_m: float, camera: Camera
+) -> tuple[Tensor, AnchoredDepth]:
+    """For a model that cannot recognise the table. A surface on a larger or a surrounding one is taken for a box."""
+    anchored = align(kind, prediction, plane_m, parallel, camera)
+    height_m = distance_m * (1 - anchored.depth_m / plane_m)
+    level = parallel & (height_m.abs() < _LEAST_STEP_M)
+    lower = parallel & (height_m < -_LEAST_STEP_M) & (height_m > -_TALLEST_BOX_M)
     reaches_border = bool(level[[0, -1]].any() | level[:, [0, -1]].any())
-    return bool(lower.sum() > level.sum() * (1 if reaches_border else 0.25))
+    if lower.sum() > level.sum() * (1 if reaches_border else 0.25):
+        return lower, align(kind, prediction, plane_m, lower, camera)
+    return level, anchored
+
+
+def _tilt_probability(prediction: Prediction, table: Tensor, normal: np.ndarray) -> float:
+    """The model's own opinion, or what the angle between the plane and its normals suggests, whichever is higher."""
+    [normals] = subsample(table, prediction.normals)
+    seen = np.median(normals, axis=1) if normals.size else normal
+    angle_deg = math.degrees(math.acos(min(1, seen @ normal / np.linalg.norm(seen))))
+    by_angle = float(np.interp(angle_deg, [_HARMLESS_DEG, _CERTAIN_DEG], [0, 1]))
+    return by_angle if prediction.wrong_plane is None else max(by_angle, float(prediction.wrong_plane))

@@ -65,19 +65,19 @@ class Replay:
         if record.topic in self.topics.images:
             self._assembler.add_angle_image(record.topic, message)
         elif record.topic == self.topics.depth:
-            self._assembler.add_depth(message)
+            self._assembler.depth.add(message, record.time_ns)
         elif self._bag.topics[record.topic] == TRANSFORMS:
             self._assembler.transforms.add(message, is_static=record.topic.endswith("tf_static"))
         if record.topic == self.topics.camera_info:
             self._assembler.add_camera_info(message)
         if record.topic == self.topics.depth_info:
-            self._assembler.add_depth_info(message)
+            self._assembler.depth.info = message
 
     def _assemble(self, record: Record) -> RecordedFrame:
         image = None
         try:
             image = self._bag.message(record)
-            frame = self._assembler.frame(image, record.time_ns, self._settings)
+            frame = self._assembler.frame(image, record.time_ns, self._settings, expects_depth=bool(self.topics.depth))
         except InputError as error:
             return RecordedFrame(record.time_ns, image, None, str(error))
         decode_errors, self._decode_errors = sorted(self._decode_errors), set()

@@ -46,7 +46,7 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
     images = angle_topics(image) if settings.raw_form == "topics" else [image]
 
     depth, disparities = "", [topic for topic, kind in bag.topics.items() if kind == DISPARITY and bag.count(topic)]
-    if settings.anchor in ("auto", "depth"):
+    if settings.allows_anchor("depth"):
         depths = [topic for topic in depths if topic not in images] + disparities
         calibrated = [
             topic for topic in depths if camera_info_topic_for(topic) in bag.topics

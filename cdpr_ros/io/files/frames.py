@@ -40,7 +40,7 @@ def read_frame(path: str | Path, camera: Camera | None = None, **raw_format: Any
     files = raw_files(path)
     return replace(
         _read_raw(files, camera, form) if files else Frame(_read_developed(path), camera),
-        depth=DepthReading(read_depth_m(depth, units_per_metre=1000)) if depth.exists() else None,
+        depth=DepthReading(read_depth_m(depth, 1 / form.depth_unit_m)) if depth.exists() else None,
         table_plane=_read_numbers(path / "table_plane.txt", 4),
         pose=_read_pose(path / "camera_pose.txt"),
     )
@@ -69,10 +69,10 @@ def _read_raw(files: list[Path], camera: Camera | None, form: RawFormat) -> Fram
     return Frame(picture, camera and camera_for_picture(picture, camera, form, images[0].shape[:2]))
 
 
-def read_depth_m(path: Path, units_per_metre: int) -> np.ndarray:
+def read_depth_m(path: Path, units_per_metre: float) -> np.ndarray:
     depth = read_image(path)
     if depth.dtype != np.uint16 or depth.ndim != 2:
-        raise InputError(f"{path} must be a 16-bit grey image in units of 1/{units_per_metre} m")
+        raise InputError(f"{path} must be a 16-bit grey image in units of 1/{units_per_metre:g} m")
     return depth.astype(np.float32) / units_per_metre
 
 

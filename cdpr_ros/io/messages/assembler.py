@@ -10,12 +10,12 @@ import numpy as np
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.poses import pose_matrix
 from cdpr_ros.core.settings import StreamSettings
-from cdpr_ros.frame import AngleImages, DepthReading, Frame, Mosaic
+from cdpr_ros.frame import AngleImages, Frame, Mosaic
 from cdpr_ros.io.files.corrections import load_correction
 from cdpr_ros.io.files.intrinsics import read_camera
-from cdpr_ros.io.messages.decoding import camera_from_info, depth_m_from_image, raw_from_image, stamp_ns
+from cdpr_ros.io.messages.decoding import camera_from_info, raw_from_image, stamp_ns
+from cdpr_ros.io.messages.depth_pairing import DepthPairing, Received
 from cdpr_ros.io.messages.stamped_buffer import StampedBuffer
 from cdpr_ros.io.messages.topics import Topics
 from cdpr_ros.io.messages.transforms import TransformBuffer
@@ -23,7 +23,7 @@ from cdpr_ros.io.raw import camera_for_picture, raw_picture
 
 Part = TypeVar("Part")
 
-_SAME_STAMP_WAIT_S, _DEPTH_WAIT_S, _TF_WAIT_S = 0.5, 0.1, 0.1
+_SAME_STAMP_WAIT_S, _TF_WAIT_S = 0.5, 0.1
 
 
 class Assembler:
@@ -36,6 +36,7 @@ class Assembler:
         """A live assembler waits briefly for messages that belong to a frame and may still be on their way."""
         self._topics, self._is_live = topics, is_live
         self.transforms = TransformBuffer()
+        self.depth = DepthPairing(self.transforms, topics.depth_info, is_live)
         self._other_angles: dict[str, StampedBuffer[Any]] = {topic: StampedBuffer() for topic in topics.images[1:]}
         path = settings.camera_info_file
         self._calibration = read_camera(Path(path).expanduser()) if path else None
@@ -43,44 +44,42 @@ class Assembler:
             load_correction(Path(settings.sensor_calibration).expanduser())  # fail at startup, not on each frame
         # CameraInfo is not synchronized by stamp: some drivers send it only once, or never stamp it.
         self._info: Any = None
-        self._depth_info: Any = None
-        self._depths: StampedBuffer[Any] = StampedBuffer()
+        self._sent_ns = 0
         self._frame_id: str | None = None
 
     def add_camera_info(self, info: Any) -> None:
         self._info = info
-
-    def add_depth_info(self, info: Any) -> None:
-        self._depth_info = info
-
-    def add_depth(self, depth: Any) -> None:
-        self._depths.add(stamp_ns(depth), depth)
 
     def add_angle_image(self, topic: str, image: Any) -> None:
         """Store a 45, 90 or 135 degree image from a camera that publishes each polarizer angle on its own topic."""
         self._other_angles[topic].add(stamp_ns(image), image)
 
     def frame(self, image: Any, arrival_ns: int, settings: StreamSettings, expects_depth: bool = False) -> Frame:
-        """Build the frame for `image`. Other inputs that cannot be used are left out and reported in its warnings.
+        """Build the frame for `image`. It names the other inputs that had to be left out, and why.
 
         The settings `frame_id` and `stamp` are applied to the image's own header, which the outputs then carry.
+        With `expects_depth`, it counts as a failure that no depth image has arrived yet.
         """
-        sent_ns = stamp_ns(image)
+        sent_ns, previous_ns = stamp_ns(image), self._sent_ns
+        self._sent_ns = sent_ns
         _override_header(image.header, settings, arrival_ns)
         images = [image, *(self._image_with_stamp(topic, sent_ns) for topic in self._other_angles)]
-        warnings = self._header_warnings(image.header.frame_id)
+        warnings, failed = self._header_warnings(image.header.frame_id), dict[str, str]()
 
-        def optional(source: str, read: Callable[[], Part]) -> Part | None:
+        def optional(part: str, source: str, read: Callable[[], Part]) -> Part | None:
             try:
                 return read()
             except InputError as error:
-                warnings.append(f"{source} is not used: {error}")
+                failed[part] = f"{source} is not used: {error}"
                 return None
 
-        depth = optional(
-            self._topics.depth, lambda: self._depth_reading(image, settings, _DEPTH_WAIT_S * expects_depth)
-        )
-        plane = optional("table_frame", lambda: self._table_plane(image.header, settings))
+        depth = None
+        if settings.allows_anchor("depth") and (expects_depth or self.depth.has_received):
+            received, has_valid_stamp = Received(image, arrival_ns), sent_ns not in (0, previous_ns)
+            depth = optional(
+                "depth", self._topics.depth, lambda: self.depth.reading(received, has_valid_stamp, settings)
+            )
+        plane = optional("plane", "table_frame", lambda: self._table_plane(image.header, settings))
         pixels, encodings = zip(*(raw_from_image(each, settings.encoding) for each in images), strict=True)
         info = self._info  # read last, to give a CameraInfo sent with this image time to arrive
         offset = (int(info.roi.x_offset), int(info.roi.y_offset)) if info else (0, 0)
@@ -88,17 +87,17 @@ class Assembler:
         if info and max(info.binning_x, info.binning_y) > 1 and picture.pixels.shape == pixels[0].shape:
             raise InputError("CameraInfo says that the image is binned, which mixes the four angles; turn binning off")
         source = settings.camera_info_file or self._topics.camera_info
-        camera = optional(source, lambda: self._camera(picture, settings, pixels[0].shape[:2]))
-        return Frame(picture, camera, depth, plane or (), stamp_ns(image), warnings=tuple(warnings))
+        camera = optional("camera", source, lambda: self._camera(picture, settings, pixels[0].shape[:2]))
+        warnings += [failed.pop("camera")] if "camera" in failed else []
+        return Frame(
+            picture, camera, depth, plane or (), stamp_ns(image), failed_anchors=failed, warnings=tuple(warnings)
+        )
 
     def _image_with_stamp(self, topic: str, time_ns: int) -> Any:
         found = self._other_angles[topic].nearest(time_ns, _SAME_STAMP_WAIT_S * self._is_live)
         if not found or found[0]:
             raise InputError(f"{topic} has no image with the same stamp")
         return found[1]
-
-    def _pose(self, frame_id: str, header: Any) -> np.ndarray:
-        return self.transforms.pose(frame_id, header, _TF_WAIT_S * self._is_live)
 
     def _header_warnings(self, frame_id: str) -> list[str]:
         previous, self._frame_id = self._frame_id, frame_id
@@ -118,36 +117,8 @@ class Assembler:
     def _table_plane(self, header: Any, settings: StreamSettings) -> tuple[float, ...]:
         if not settings.table_frame:
             return ()
-        pose = self._pose(settings.table_frame, header)
+        pose = self.transforms.pose(settings.table_frame, header, _TF_WAIT_S * self._is_live)
         return tuple(np.linalg.inv(pose)[2].tolist())  # the row that gives a point's height above the table
-
-    def _depth_reading(self, image: Any, settings: StreamSettings, wait_s: float) -> DepthReading | None:
-        if settings.anchor not in ("auto", "depth") or not (found := self._depths.nearest(stamp_ns(image), wait_s)):
-            return None
-        offset_s, depth = found
-        if abs(offset_s) > settings.max_anchor_offset_s:
-            raise InputError(
-                f"its nearest stamp is {abs(offset_s):.2f} s from the frame's, beyond max_anchor_offset_s; "
-                "both drivers must run, and a camera that stamps by its own clock needs stamp:=arrival"
-            )
-        pose = self._depth_pose(depth.header.frame_id, image.header, settings)
-        if pose is not None and not self._depth_info:
-            raise InputError(f"a separate depth camera needs its calibration on {self._topics.depth_info}")
-        camera = camera_from_info(self._depth_info, of_depth=True) if self._depth_info else None
-        return DepthReading(depth_m_from_image(depth), camera, pose)
-
-    def _depth_pose(self, frame_id: str, header: Any, settings: StreamSettings) -> np.ndarray | None:
-        if settings.depth_pose:
-            return pose_matrix(settings.depth_pose)
-        if frame_id == header.frame_id:
-            return None
-        try:
-            return self._pose(frame_id, header)
-        except InputError as error:
-            raise InputError(
-                f"it is in frame '{frame_id}' and the image in '{header.frame_id}'; "
-                f"link the two in TF, or set depth_pose ({error})"
-            ) from None
 
 
 def _override_header(header: Any, settings: StreamSettings, arrival_ns: int) -> None:

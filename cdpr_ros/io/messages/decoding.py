@@ -13,7 +13,7 @@ from cdpr_ros.io.encodings import Encoding, pixels_from_image, raw_encoding
 from cdpr_ros.io.files.images import decode_image
 from cdpr_ros.io.files.intrinsics import camera_from_fields
 
-DEPTH_ENCODINGS = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}
+DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 
 
 def stamp_ns(message: Any) -> int:
@@ -42,16 +42,16 @@ def raw_from_image(image: Any, encoding_override: str = "") -> tuple[np.ndarray,
     return decode_image(io.BytesIO(image.data), f"the image ('{image.format}')", lossless=True), encoding
 
 
-def depth_m_from_image(image: Any) -> np.ndarray:
-    """Depth in metres from a depth Image or a DisparityImage."""
+def depth_m_from_image(image: Any, unit_m: float = 0.001) -> np.ndarray:
+    """Depth in metres from a depth Image or a DisparityImage. `unit_m` is one count of a 16-bit image."""
     if hasattr(image, "min_disparity"):
         return _depth_m_from_disparity(image)
     if not hasattr(image, "encoding"):
         raise InputError("compressed depth cannot be read; use the driver's plain depth topic")
     if image.encoding not in DEPTH_ENCODINGS:
         raise InputError(f"encoding '{image.encoding}' is not depth; use 16UC1 in millimetres or 32FC1 in metres")
-    stored, metres_per_unit = DEPTH_ENCODINGS[image.encoding]
-    return pixels_from_image(image, Encoding(stored)).astype(np.float32) * metres_per_unit
+    stored = DEPTH_ENCODINGS[image.encoding]
+    return pixels_from_image(image, Encoding(stored)).astype(np.float32) * (unit_m if stored == "u2" else 1)
 
 
 def _depth_m_from_disparity(message: Any) -> np.ndarray:

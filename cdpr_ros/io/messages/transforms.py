@@ -43,6 +43,21 @@ class TransformBuffer:
         )
         return np.linalg.inv(target_pose) @ source_pose
 
+    def motion(self, frame_id: str, start_ns: int, end_ns: int, wait_s: float = 0.0) -> np.ndarray | None:
+        """(4, 4) that takes still points from a moving frame at one time into the same frame at another.
+
+        None unless TF knows of a moving link above that frame, at both times.
+        """
+        path = self._path_to_root(frame_id)
+        moving = [index for index, child in enumerate(path[:-1]) if child in self._dynamic]
+        if not moving:
+            return None
+        try:
+            start, end = (self._chain(path[: moving[-1] + 1], time_ns, wait_s) for time_ns in (start_ns, end_ns))
+        except InputError:
+            return None
+        return np.linalg.inv(end) @ start
+
     def _path_to_root(self, frame_id: str) -> list[str]:
         path = [frame_id.lstrip("/")]
         while (parent := self._parent(path[-1])) is not None and parent not in path:

@@ -52,4 +52,6 @@ class CdprModel:
             gate=generated.gate,
             ambiguity=Ambiguity.SCALE_AND_SHIFT,
             shift_guess=shift,
+            table=companion.table,
+            wrong_plane=companion.wrong_plane,
         )
