@@ -66,7 +66,7 @@ def rig(tmp_path_factory):
     from cdpr_ros.polarization.mosaic import Pattern
     from cdpr_ros.simulation.scenes import shapes
     from cdpr_ros.simulation.scenes.scene import Material, Part, Scene, View
-    from cdpr_ros.simulation.sensors import record_mosaic
+    from cdpr_ros.simulation.polarization_camera import record_mosaic
     from cdpr_ros.simulation.tracer.packed_scene import pack_scene
     from cdpr_ros.simulation.tracer.tracer import Tracer
 
