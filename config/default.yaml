@@ -1,30 +1,32 @@
 # The defaults, written by tools/write_reference.py. Copy this file and pass it as params_file.
 /**:
   ros__parameters:
-    # auto takes one channel for a mosaic and four for the angles. tiles has one angle in each quarter of the
-    # image, and topics one in each of image_raw/angle_0, _45, _90 and _135. Allowed: auto, tiles, topics.
+    # Layout of the four polarizer angles. auto reads one channel as a mosaic, and four channels as one angle
+    # each. tiles expects one angle in each quarter of the image. topics expects one angle on each of
+    # image_raw/angle_0, _45, _90 and _135. Allowed: auto, tiles, topics.
     raw_form: "auto"
 
-    # ROS or GenICam pixel format, for a driver that names none or a wrong one.
+    # ROS or GenICam pixel format, if the driver reports none or a wrong one.
     encoding: ""
 
-    # The polarizers in degrees, row by row. Empty is 90 45 135 0 for a mosaic, 0 45 90 135 for channels and
-    # tiles. Allowed: 4 numbers.
+    # Polarizer angles in degrees, row by row. Empty means 90 45 135 0 for a mosaic, and 0 45 90 135 for
+    # channels and tiles. Allowed: 4 numbers.
     angles: ""
 
-    # Colours of a colour mosaic's first four cells. auto goes by the encoding, or else is rggb. Allowed:
-    # auto, rggb, bggr, grbg, gbrg.
+    # Bayer pattern of a colour mosaic's first four cells. auto reads it from the encoding, and falls back to
+    # rggb. Allowed: auto, rggb, bggr, grbg, gbrg.
     bayer_order: "auto"
 
-    # Bits in use, from the low end of 16-bit pixels. 0 goes by the encoding, or else tells 12 from 16.
-    # Allowed: 0 to 16.
+    # Number of bits used in 16-bit pixels, counted from the least significant bit. 0 reads it from the
+    # encoding, or else detects 12 or 16 bits from the pixel values. Allowed: 0 to 16.
     bit_depth: 0
 
-    # x and y of the first pixel on the sensor. Empty goes by CameraInfo. Allowed: 2 numbers.
+    # Region of interest: x and y of the first pixel on the sensor. Empty reads them from CameraInfo. Allowed:
+    # 2 numbers.
     roi_offset: ""
 
-    # The camera's ReverseX and ReverseY. The image and its calibration are flipped back. Allowed: none,
-    # horizontal, vertical, both.
+    # Mirroring set in the camera (ReverseX and ReverseY). The image and its intrinsics are flipped back.
+    # Allowed: none, horizontal, vertical, both.
     mirror: "none"
 
     # Pixel value with the lens capped. Allowed: 0 to 16384.
@@ -33,43 +35,48 @@
     # Dark and flat-field corrections from `cdpr calibrate sensor`.
     sensor_calibration: ""
 
-    # Mono (imx250mzr) or colour (imx250myr) mosaic. auto goes by the encoding and by the pixels. Allowed:
-    # auto, imx250mzr, imx250myr.
+    # Metres for each count of a 16-bit depth image. Some cameras use 0.00025 or 0.0001. Allowed: 1e-06 to
+    # 0.1.
+    depth_unit_m: 0.001
+
+    # Mono (imx250mzr) or colour (imx250myr) mosaic. auto detects it from the encoding and the pixel values.
+    # Allowed: auto, imx250mzr, imx250myr.
     sensor: "auto"
 
     # Remove a colour sensor's green cast. Turn it off if the camera has done so.
     white_balance: true
 
-    # picture removes the reflection of a pane and gives the result as transmission. depth also shows that to
-    # the model, which then lacks reflections as a cue to glass. Allowed: none, picture, depth.
+    # Reflection removal. picture removes the reflection of a glass pane and outputs the result as
+    # transmission. depth also uses that result as the model's input, so the model cannot use reflections to
+    # detect glass. Allowed: none, picture, depth.
     dereflect: "none"
 
-    # Or a folder that `cdpr train dereflect` wrote.
+    # Weights for reflection removal: bundled, or a folder written by `cdpr train dereflect`.
     dereflect_model: "bundled"
 
-    # compact, cdpr, cdpr-standard, a folder, or a hub name as owner/repository[/subfolder]. auto is cdpr on a
-    # discrete CUDA GPU with 6 GB free, otherwise compact.
+    # compact, cdpr, cdpr-standard, a folder, or a Hugging Face Hub name as owner/repository[/subfolder]. auto
+    # is compact.
     model: "auto"
 
     # Folder or hub name of a diffusion checkpoint that supplies the normals.
     normals_model: ""
 
-    # cpu, cuda or cuda:N. auto is CUDA where there is one.
+    # cpu, cuda or cuda:N. auto uses CUDA if it is available.
     device: "auto"
 
-    # Number type of the networks. auto is float16 on CUDA, bfloat16 on a CPU that has it natively, else
-    # float32. Allowed: auto, float32, float16, bfloat16.
+    # Floating-point type of the networks. auto is float16 on CUDA, bfloat16 on a CPU with native support for
+    # it, and float32 otherwise. Allowed: auto, float32, float16, bfloat16.
     precision: "auto"
 
-    # The model's longer side in pixels. 0 is the input's own, -1 the size that suits the model. Allowed: -1
-    # to 2048.
+    # Longer side of the model's input in pixels. 0 keeps the image's size, and -1 uses the model's preferred
+    # size. Allowed: -1 to 2048.
     resolution: -1
 
-    # Denoising steps of a diffusion model. 0 is the checkpoint's own: 4 or 50. Allowed: 0 to 999.
+    # Denoising steps of a diffusion model. 0 uses the checkpoint's default: 4 or 50. Allowed: 0 to 999.
     steps: 0
 
-    # fast runs a diffusion model in one step, with tiny_autoencoder. Its accuracy is unmeasured. Allowed:
-    # paper, fast.
+    # fast runs a diffusion model in one step, with tiny_autoencoder. Its accuracy has not been measured.
+    # Allowed: paper, fast.
     preset: "paper"
 
     # Folder or hub name of the fast preset's autoencoder.
@@ -78,81 +85,88 @@
     # Compile the networks. Needs a C++ compiler, and takes minutes the first time for each image size.
     compile: false
 
-    # Diffusion samples a frame, merged by their median. Allowed: 1 to 32.
+    # Number of diffusion samples per frame. Their median is the result. Allowed: 1 to 32.
     ensemble: 1
 
-    # Also run the model on a mirrored frame, a recoloured one or both, and average. Each doubles its time.
-    # auto is mirror for a compact model, and none for a diffusion model. Allowed: auto, none, mirror, colour,
-    # both.
+    # Test-time augmentation: also run the model on a mirrored frame, a recoloured frame or both, and average
+    # the results. Each augmentation doubles the inference time. auto is mirror for a compact model, and none
+    # for a diffusion model. Allowed: auto, none, mirror, colour, both.
     augment: "auto"
+
+    # The most close-ups that a compact model takes of small glass. Each costs one more pass. Allowed: 0 to 8.
+    close_ups: 1
 
     # Seed of the diffusion noise, which is the same for every frame. Allowed: 0 to 9223372036854775807.
     seed: 0
 
-    # What gives depth its scale. auto takes the first that is given and fits. Allowed: auto, depth, plane,
-    # marker, distance, none.
+    # Source of the metric scale. auto uses the best anchor that is provided, and checks it against the
+    # others. Allowed: auto, depth, plane, marker, distance, none.
     anchor: "auto"
 
-    # The table as a, b, c, d with ax + by + cz + d = 0, in the optical frame and in metres. Allowed: 4
+    # The anchor to use while the first one fails or has stopped. With none, there is then no cloud. Allowed:
+    # none, depth, plane, marker, distance.
+    fallback_anchor: "none"
+
+    # The table plane as a, b, c, d with ax + by + cz + d = 0, in the optical frame and in metres. Allowed: 4
     # numbers.
     table_plane: ""
 
-    # Side of the black square of a marker that lies on the table. 0 is no marker. Allowed: 0 to 2.
+    # Side of the black square of a marker that lies on the table. 0 means no marker. Allowed: 0 to 2.
     marker_size_m: 0.0
 
-    # The marker's kind. Allowed: apriltag_36h11, apriltag_25h9, apriltag_16h5, aruco_4x4_250, aruco_5x5_250,
-    # aruco_6x6_250.
+    # The marker's AprilTag family or ArUco dictionary. Allowed: apriltag_36h11, apriltag_25h9, apriltag_16h5,
+    # aruco_4x4_250, aruco_5x5_250, aruco_6x6_250.
     marker_family: "apriltag_36h11"
 
-    # The marker's number. -1 takes the largest in view. Allowed: -1 to 10000.
+    # The marker's id. -1 uses the largest marker in view. Allowed: -1 to 10000.
     marker_id: -1
 
-    # From the lens to the table along the optical axis. 0 is not measured. Allowed: 0 to 5.
+    # Distance from the lens to the table along the optical axis. 0 means not measured. Allowed: 0 to 5.
     table_distance_m: 0.0
 
     # Longer side of the outputs in pixels, or full for the input's size. auto divides the input by the
     # smallest whole number that gives 640 or less.
     output_size: "auto"
 
-    # Move the model's depth edges onto the picture's when enlarging.
+    # Guided upsampling: align the model's depth edges with the edges in the image.
     guided_edges: false
 
-    # Less confident pixels are NaN in the cloud. Allowed: 0 to 1.
+    # Pixels with a lower confidence are NaN in the cloud. Allowed: 0 to 1.
     min_confidence: 0.1
 
-    # Farther pixels are NaN in the cloud. Allowed: 0.05 to 100.
+    # Pixels beyond this range are NaN in the cloud. Allowed: 0.05 to 100.
     max_range_m: 5.0
 
     # The cloud keeps every Nth row and column. Allowed: 1 to 16.
     cloud_stride: 1
 
-    # The camera's optical frame, instead of the one that the images name.
+    # The camera's optical frame. Overrides the frame id of the images.
     frame_id: ""
 
-    # arrival replaces each image's stamp by when it was received or recorded, for a camera with its own
-    # clock. Allowed: message, arrival.
+    # arrival replaces each image's stamp with the time at which it was received or recorded. Use it for a
+    # camera with its own clock. Allowed: message, arrival.
     stamp: "message"
 
-    # ROS calibration file to use instead of the camera_info topic.
+    # ROS calibration file with the intrinsics, to use instead of the camera_info topic.
     camera_info_file: ""
 
-    # The depth camera's optical frame in the polarization camera's, as x, y, z, qx, qy, qz, qw. Empty looks
-    # it up in TF. Allowed: 7 numbers.
+    # Extrinsics of the depth camera: the pose of its optical frame in the polarization camera's optical
+    # frame, as x, y, z, qx, qy, qz, qw. Empty looks it up in TF. Allowed: 7 numbers.
     depth_pose: ""
 
-    # A depth image whose stamp is further than this from the frame's is not used. Allowed: 0 to 3600.
+    # Largest allowed difference between the stamps of a frame and its depth image. Allowed: 0 to 3600.
     max_anchor_offset_s: 0.1
 
     # A TF frame whose xy plane is the table, for a camera that moves.
     table_frame: ""
 
-    # Average depth over frames while nothing in the picture moves.
+    # Temporal filter: average depth over frames while nothing in the image moves.
     steady: true
 
-    # ~/depth in metres, or in millimetres with 0 for unknown. Allowed: 32FC1, 16UC1.
+    # Encoding of ~/depth: 32FC1 in metres, or 16UC1 in millimetres with 0 for unknown. Allowed: 32FC1, 16UC1.
     depth_encoding: "32FC1"
 
-    # The fields of ~/points. GPD uses normals only from xyz_normals. Allowed: all, xyz_normals.
+    # The fields of ~/points. GPD uses the normals only if this is xyz_normals. Allowed: all, xyz_normals.
     cloud_fields: "all"
 
     # Compute only when ~/estimate is called.

@@ -1,21 +1,23 @@
 """Start the depth node on a live camera or on a bag."""
 
+import inspect
 from pathlib import Path
 from typing import Any
 
 import yaml
 from ament_index_python import get_package_share_path
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription, OpaqueFunction, Shutdown
+from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from cdpr_ros.core.settings import NodeSettings
+from cdpr_ros.core.yaml_files import read_yaml
 from cdpr_ros.io.messages.topics import camera_info_topic_for
 
 SHARE = get_package_share_path("cdpr_ros")
 PRESETS = {path.stem: path for path in sorted((SHARE / "config" / "cameras").glob("*.yaml"))}
-INCLUDED = "cdpr_ros_included"  # an include has no scope, so a second camera would inherit the first one's anchor
 
 ARGUMENTS = {
     "camera": ("", f"A driver's preset: {', '.join(PRESETS)}. It overrides params_file."),
@@ -33,22 +35,36 @@ ARGUMENTS = {
     "rviz": ("false", "Open RViz with the bundled layout."),
     "fixed_frame": ("camera_optical_frame", "RViz's fixed frame: the image's frame id, or one linked to it by TF."),
 }
+ARGUMENTS |= {name: ("", rules.summary) for name, rules in NodeSettings.options()}
 
 
 def generate_launch_description() -> LaunchDescription:
-    settings = {name: ("", rules.summary) for name, rules in NodeSettings.options()}
     declarations = [
         DeclareLaunchArgument(name, default_value=default, description=description)
-        for name, (default, description) in (ARGUMENTS | settings).items()
+        for name, (default, description) in ARGUMENTS.items()
     ]
-    return LaunchDescription([*declarations, OpaqueFunction(function=nodes)])
+    # The group keeps these defaults out of a parent launch file.
+    return LaunchDescription([GroupAction([*declarations, OpaqueFunction(function=nodes)])])
+
+
+def own_arguments(context: LaunchContext) -> dict[str, str]:
+    """Only those that were passed to this file. A parent's `model` or `params_file` means something else.
+
+    The context mixes both kinds, so the include that is being run is looked up on the call stack.
+    """
+    callers = (value for caller in inspect.stack(0) for value in caller.frame.f_locals.values())
+    include = next((value for value in callers if isinstance(value, IncludeLaunchDescription)), None)
+    if include is None:
+        return dict(context.launch_configurations)
+    names = [
+        perform_substitutions(context, normalize_to_list_of_substitutions(name)) for name, _ in include.launch_arguments
+    ]
+    defaults = {name: default for name, (default, _) in ARGUMENTS.items()}
+    return defaults | {name: context.launch_configurations[name] for name in names}
 
 
 def nodes(context: LaunchContext) -> list[Node]:
-    given = context.launch_configurations
-    if INCLUDED in given:
-        raise RuntimeError("put each include of depth.launch.py in a GroupAction, or it gets the other's arguments")
-    given[INCLUDED] = "true"
+    given = own_arguments(context)
     namespace = given["namespace"]
     params_file = Path(given["params_file"]).expanduser()
     if not params_file.is_file():  # launch would only warn, and run on the defaults
@@ -58,7 +74,7 @@ def nodes(context: LaunchContext) -> list[Node]:
     image_topic = given["image_topic"] or preset_topic
     overrides = {name: parameter(given[name], rules.default) for name, rules in NodeSettings.options() if given[name]}
     # With a bag, stamp:=arrival must use the recording time, which the depth images and TF were stamped with.
-    stamps = [*values_of("stamp", yaml.safe_load(params_file.read_bytes())), preset.get("stamp"), given["stamp"]]
+    stamps = [*values_of("stamp", read_yaml(params_file)), preset.get("stamp"), given["stamp"]]
     needs_clock = bool(given["bag"]) and [stamp for stamp in stamps if stamp][-1:] == ["arrival"]
     overrides |= {"use_sim_time": True} if needs_clock else {}
     remappings = [

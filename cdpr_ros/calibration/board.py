@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
 
 SQUARES = (11, 7)  # odd rows: OpenCV 4.6 and its successors draw even ones differently
 _MARKER_SHARE = 0.75
@@ -24,9 +25,10 @@ class BoardDetection:
 
     def pose(self, camera: Camera) -> tuple[np.ndarray, float]:
         """(4, 4) from the board into the camera's frame, and the reprojection error in pixels."""
-        _, rotations, positions, errors = cv2.solvePnPGeneric(
-            self.points_m, camera.undistort(self.pixels), np.eye(3), None
-        )
+        points = camera.undistort(self.pixels)
+        if (valid := np.isfinite(points[:, 0])).sum() < _MIN_CORNERS:
+            raise InputError("the board lies where the lens's calibration is not valid; move it towards the centre")
+        _, rotations, positions, errors = cv2.solvePnPGeneric(self.points_m[valid], points[valid], np.eye(3), None)
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3:] = cv2.Rodrigues(rotations[0])[0], positions[0]
         return pose, float(np.ravel(errors)[0]) * camera.fx

@@ -16,7 +16,8 @@ from cdpr_ros.core.resampling import with_longer_side
 from cdpr_ros.core.settings import BagSettings
 from cdpr_ros.frame import Developed, Frame
 from cdpr_ros.io.bags.replay import Replay
-from cdpr_ros.io.messages.decoding import encoding_name, stamp_ns
+from cdpr_ros.io.messages.decoding import stamp_ns
+from cdpr_ros.io.messages.transports import encoding_name
 from cdpr_ros.pipeline.image_quality import WORKING_SIDE, judge_image
 from cdpr_ros.polarization.image import DARK, MONO_SENSOR, SATURATED, PolarImage, decode
 from cdpr_ros.polarization.inspection import mosaic_warnings
@@ -37,6 +38,7 @@ def check_bag(path: Path, settings: BagSettings, polarizer_deg: float | None) ->
     with closing(Replay(path, settings)) as replay:
         yield Finding(f"{len(replay)} frames on {' '.join(replay.topics.images)}")
         yield Finding(f"depth camera: {replay.topics.depth or 'none'}")
+        yield from (Finding(damage, True) for damage in replay.damage)
         recorded = list(islice(replay.frames(), _FRAMES))
     for each in recorded:
         yield from (

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from cdpr_ros.calibration.board import SQUARES, BoardDetection, board_picture, find_board
 from cdpr_ros.calibration.geometry import calibrate_depth_pose, calibrate_lens, table_plane
+from cdpr_ros.calibration.hand_eye import calibrate_hand_eye
 from cdpr_ros.calibration.sensor import calibrate_sensor
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
@@ -24,6 +25,7 @@ from cdpr_ros.io.files.corrections import write_correction
 from cdpr_ros.io.files.frames import read_frame
 from cdpr_ros.io.files.images import read_image
 from cdpr_ros.io.files.intrinsics import read_camera, write_camera
+from cdpr_ros.io.files.numbers import read_poses
 from cdpr_ros.io.raw import mirrored
 from cdpr_ros.polarization.display import to_linear
 from cdpr_ros.polarization.image import decode
@@ -94,6 +96,28 @@ def table(path: Path, camera_info: Path, square_m: float, thickness_m: float, fo
         raise InputError(f"the board is not in view in {path}")
     assert frame.camera
     return f'table_plane:="{_text(table_plane(detection, frame.camera, thickness_m).tolist())}"'
+
+
+def hand_eye(
+    frames: Sequence[Path], robot_poses: Path, mount: str, camera_info: Path, square_m: float, form: RawFormat
+) -> str:
+    flanges = read_poses(robot_poses)
+    if len(flanges) != len(frames):
+        raise InputError(f"there are {len(frames)} frames, but {len(flanges)} poses in {robot_poses}")
+    detections, mounts = [], []
+    for path, frame, flange in zip(frames, _frames(frames, form, read_camera(camera_info)), flanges, strict=True):
+        if detection := _detect_board(path, _grey(frame), square_m):
+            detections.append(detection)
+            mounts.append(flange if mount == "wrist" else np.linalg.inv(flange))
+    assert frame.camera
+    pose, error_m = calibrate_hand_eye(detections, mounts, frame.camera)
+    names = ("x", "y", "z", "qx", "qy", "qz", "qw")
+    flags = " ".join(f"--{name} {number:.6f}" for name, number in zip(names, pose_numbers(pose), strict=True))
+    return (
+        f"the views agree within {1e3 * error_m:.1f} mm; with your own frame names, publish:\n"
+        f"ros2 run tf2_ros static_transform_publisher {flags} "
+        f"--frame-id {'tool0' if mount == 'wrist' else 'base_link'} --child-frame-id camera_optical_frame"
+    )
 
 
 def _frames(paths: Sequence[Path], form: RawFormat, camera: Camera | None = None) -> Iterator[Frame]:

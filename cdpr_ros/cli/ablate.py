@@ -11,6 +11,7 @@ from pathlib import Path
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.cli.train import add_data_arguments, read_data_arguments
 from cdpr_ros.core.errors import SettingError
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.training.recipes import FUSIONS, DiffusionRecipe
 
 
@@ -20,11 +21,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", required=True, type=Path, metavar="DIR", help="Output folder for the models and scores.json."
     )
     parser.add_argument("--fusions", nargs="+", choices=FUSIONS, default=FUSIONS, help="Default: all.")
-    add_flags(parser, DiffusionRecipe, only=dict(DiffusionRecipe.options()).keys() - {"fusion"})
+    add_flags(
+        parser,
+        DiffusionRecipe,
+        RawFormat,
+        only={*dict(DiffusionRecipe.options()), *dict(RawFormat.options())} - {"fusion"},
+    )
 
 
 def run(arguments: Namespace) -> int:
-    recipe, data, out = read_flags(arguments, DiffusionRecipe), read_data_arguments(arguments), arguments.out
+    recipe = read_flags(arguments, DiffusionRecipe, RawFormat)
+    data, out = read_data_arguments(arguments, DiffusionRecipe), arguments.out
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise SettingError("cdpr ablate runs in one process; to use several machines, give each different --fusions")
     if not data.held_out:
@@ -36,7 +43,7 @@ def run(arguments: Namespace) -> int:
     from cdpr_ros.training.ablation import score_checkpoint, score_mean_map
     from cdpr_ros.training.runs import depth_sources, train_model
 
-    sources, examples = depth_sources(data, ()), find_examples([data.held_out])
+    sources, examples = depth_sources(data, ()), find_examples([data.held_out], data.raw_format)
     scored = [score_mean_map(sources, recipe.target, recipe.size, examples)]
     for fusion in arguments.fusions:
         train_model(replace(recipe, fusion=fusion), replace(data, held_out=None), out / fusion)

@@ -17,10 +17,13 @@ from cdpr_ros.core.errors import InputError, SettingError
 from cdpr_ros.core.settings import BagSettings, Settings
 from cdpr_ros.core.writing import output_name
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="IN", help="A bag's folder, or its one file.")
     parser.add_argument("out", type=Path, metavar="OUT", help="The output bag, or a folder for several bags.")
+    parser.add_argument("--frames", action="store_true", help="Export frame folders, and run no model.")
     add_flags(parser, BagSettings)
 
 
@@ -30,13 +33,12 @@ def run(arguments: Namespace) -> int:
     import torch
     from accelerate import PartialState
 
-    from cdpr_ros.io.bags.processing import process_bag
+    from cdpr_ros.io.bags.processing import RECORDABLE_TYPES, export_bag, process_bag
     from cdpr_ros.io.bags.replay import Replay
-    from cdpr_ros.io.messages.outputs import OUTPUT_TYPES
     from cdpr_ros.pipeline.estimator import Estimator
 
-    if unknown := set(settings.output_names) - OUTPUT_TYPES.keys():
-        raise SettingError(f"outputs must be among {' '.join(OUTPUT_TYPES)}, not {min(unknown)!r}")
+    if unknown := set(settings.output_names) - RECORDABLE_TYPES.keys():
+        raise SettingError(f"outputs must be among {' '.join(RECORDABLE_TYPES)}, not {min(unknown)!r}")
     process = PartialState(cpu=settings.device == "cpu" or not torch.cuda.is_available())
     if settings.device == "auto" and process.num_processes > 1:
         settings = replace(settings, device=str(process.device) if process.device.type == "cuda" else "cpu")
@@ -48,14 +50,20 @@ def run(arguments: Namespace) -> int:
             if out.exists():
                 raise InputError(f"{out} exists already, and is not overwritten")
             with closing(Replay(source, settings)) as replay:
-                print(f"{source}: {' '.join([*replay.topics.images, replay.topics.depth])}; model: {estimator()}")
+                print(f"{source}: {' '.join([*replay.topics.images, replay.topics.depth])}", *replay.damage, sep="\n  ")
+                if not arguments.frames:
+                    print(f"model: {estimator()}")
                 with _stop_signals() as stop:
-                    summary = process_bag(replay, out, estimator(), settings, stop)
+                    if arguments.frames:
+                        summary = export_bag(replay, out, settings, stop)
+                    else:
+                        summary = process_bag(replay, out, estimator(), settings, stop)
         except InputError as error:
             print(f"cdpr: {error}", file=sys.stderr)
             failed = True
             continue
-        counts = f"{summary.processed} frames processed, {summary.clouds} with a cloud, {summary.rejected} rejected"
+        done = "exported" if arguments.frames else f"processed, {summary.clouds} with a cloud"
+        counts = f"{summary.processed} frames {done}, {summary.rejected} rejected"
         print(f"{out}: {counts}{'; interrupted' * stop.is_set()}", *summary.remarks(), sep="\n  ")
         if stop.is_set():
             raise KeyboardInterrupt
@@ -76,9 +84,12 @@ def _jobs(inputs: list[Path], out: Path) -> list[tuple[Path, Path]]:
 
 @contextmanager
 def _stop_signals() -> Iterator[Event]:
-    """Turns signals into an event, because an exception in the middle of a write would leave the bag unreadable."""
+    """Turns signals into an event, so that the current frame is finished. Under nohup, a hang-up stays ignored."""
     stop = Event()
-    handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [
+        number for number in _STOP_SIGNALS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+    ]
+    handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
     try:
         yield stop
     finally:

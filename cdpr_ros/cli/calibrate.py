@@ -1,4 +1,4 @@
-"""Calibrate the sensor, the lens's intrinsics, a depth camera's extrinsics or the table plane."""
+"""Calibrate the sensor, the lens, a depth camera's extrinsics, the table plane or the hand-eye transform."""
 
 from __future__ import annotations
 
@@ -15,15 +15,18 @@ _STEPS = {
     "lens": "Intrinsics and distortion, from frames of the board at different tilts.",
     "depth": "The depth camera's extrinsics, from pairs of images of the board.",
     "table": "The table's plane, from a frame in which the board lies on it.",
+    "hand-eye": "The camera's pose on a robot, from frames of the board and the flange's pose in each.",
 }
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     steps = parser.add_subparsers(dest="step", required=True)
-    board, sensor, lens, depth, table = (steps.add_parser(n, help=h, description=h) for n, h in _STEPS.items())
+    board, sensor, lens, depth, table, hand_eye = (
+        steps.add_parser(n, help=h, description=h) for n, h in _STEPS.items()
+    )
     for flag, content in (("--dark", "with the lens capped"), ("--flat", "of evenly lit paper, out of focus")):
         sensor.add_argument(flag, nargs="+", required=True, type=Path, metavar="FRAME", help=f"Frames {content}.")
-    for step, count in ((lens, "+"), (depth, "+"), (table, 1)):
+    for step, count in ((lens, "+"), (depth, "+"), (table, 1), (hand_eye, "+")):
         step.add_argument("frames", nargs=count, type=Path, metavar="FRAME", help="A raw frame of the board.")
     depth.add_argument(
         "--depth-images",
@@ -34,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="For each frame, the infrared or colour image that the depth is registered to.",
     )
     depth.add_argument("--depth-info", required=True, type=Path, metavar="YAML", help="Intrinsics of those images.")
-    for step in (depth, table):
+    for step in (depth, table, hand_eye):
         step.add_argument(
             "--camera-info", required=True, type=Path, metavar="YAML", help="Intrinsics from the lens step."
         )
@@ -42,9 +45,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     table.add_argument(
         "--thickness-m", required=True, type=float, metavar="N", help="Thickness of the printed board with its backing."
     )
+    hand_eye.add_argument(
+        "--robot-poses",
+        required=True,
+        type=Path,
+        metavar="TXT",
+        help="For each frame, a line x y z qx qy qz qw: the flange's pose in the base frame, in metres.",
+    )
+    hand_eye.add_argument(
+        "--mount",
+        required=True,
+        choices=("wrist", "fixed"),
+        help="wrist: the robot holds the camera. fixed: the camera stands still, and the robot holds the board.",
+    )
     for step, kind in ((board, "PNG"), (sensor, "NPZ"), (lens, "YAML")):
         step.add_argument("--out", required=True, type=Path, metavar=kind, help="The new file.")
-    for step in (sensor, lens, depth, table):
+    for step in (sensor, lens, depth, table, hand_eye):
         add_flags(step, RawFormat)
 
 
@@ -73,4 +89,6 @@ def _run_step(given: Namespace) -> str:
         return commands.depth(
             given.frames, given.camera_info, given.depth_images, given.depth_info, given.square_m, form
         )
+    if given.step == "hand-eye":
+        return commands.hand_eye(given.frames, given.robot_poses, given.mount, given.camera_info, given.square_m, form)
     return commands.table(given.frames[0], given.camera_info, given.square_m, given.thickness_m, form)

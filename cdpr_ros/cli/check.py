@@ -28,10 +28,11 @@ def run(arguments: Namespace) -> int:
     settings, path = read_flags(arguments, BagSettings), arguments.input
 
     from cdpr_ros.calibration.checking import check_bag, check_frame
+    from cdpr_ros.io.bags.reader import is_bag
     from cdpr_ros.io.files.frames import read_frame
     from cdpr_ros.io.files.intrinsics import read_camera
 
-    if path.suffix in (".mcap", ".db3", ".bag") or (path / "metadata.yaml").exists():
+    if is_bag(path):
         findings = list(check_bag(path, settings, arguments.polarizer_deg))
     else:
         camera = read_camera(Path(settings.camera_info_file).expanduser()) if settings.camera_info_file else None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.core.errors import SettingError
-from cdpr_ros.core.settings import Settings
+from cdpr_ros.core.settings import RawFormat, Settings
 
 if TYPE_CHECKING:
     from cdpr_ros.frame import Frame
@@ -31,13 +31,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     test.add_argument(
         "--reflections", action="store_true", help="Score the reflection remover, on pictures or PolaRGB."
     )
-    add_flags(parser, Settings)
+    add_flags(parser, Settings, RawFormat)
 
 
 def run(arguments: Namespace) -> int:
     if not 0 <= arguments.baseline_m <= 5:
         raise SettingError(f"--baseline-m is in metres, from 0 to 5, not {arguments.baseline_m}")
-    settings = read_flags(arguments, Settings)
+    settings = read_flags(arguments, Settings, RawFormat)
     return _score_reflections(arguments, settings) if arguments.reflections else _score_depth(arguments, settings)
 
 
@@ -48,7 +48,8 @@ def _score_depth(arguments: Namespace, settings: Settings) -> int:
     from cdpr_ros.evaluation.report import as_text, means
     from cdpr_ros.pipeline.estimator import Estimator
 
-    examples, estimator = find_examples(arguments.data), Estimator(**asdict(settings))
+    examples = find_examples(arguments.data, read_flags(arguments, RawFormat, Settings))
+    estimator = Estimator(**asdict(settings))
 
     def change(frame: Frame) -> Frame:
         if arguments.without_polarization:

@@ -1,4 +1,4 @@
-"""Command-line flags and YAML files for a group of options."""
+"""Command-line flags and YAML files for groups of options."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any
 from cdpr_ros.core.options import Group, Options, read_config
 
 
-def add_flags(parser: ArgumentParser, group: type[Options], only: Collection[str] = ()) -> None:
+def add_flags(parser: ArgumentParser, *groups: type[Options], only: Collection[str] = ()) -> None:
     flags = parser.add_argument_group("settings")
     flags.add_argument("--config", type=Path, metavar="YAML", help="File of 'name: value' lines. Flags override it.")
-    for name, rules in group.options():
+    for name, rules in (entry for group in groups for entry in group.options()):
         if only and name not in only:
             continue
         details: dict[str, Any]
@@ -28,6 +28,8 @@ def add_flags(parser: ArgumentParser, group: type[Options], only: Collection[str
         )
 
 
-def read_flags(arguments: Namespace, group: type[Group]) -> Group:
+def read_flags(arguments: Namespace, group: type[Group], beside: type[Options] = Options) -> Group:
+    """`beside` is another group that the same config file may hold."""
     given = {name: getattr(arguments, name) for name, _ in group.options() if name in arguments}
-    return group.from_mapping((read_config(arguments.config) if arguments.config else {}) | given)
+    config, others = read_config(arguments.config) if arguments.config else {}, dict(beside.options())
+    return group.from_mapping({name: value for name, value in config.items() if name not in others} | given)

@@ -6,11 +6,11 @@ import operator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
+from cdpr_ros.core.distortion import undistort
 from cdpr_ros.core.errors import InputError
 
 
@@ -81,20 +81,14 @@ class Camera:
         return _rays(self, device)
 
     def undistort(self, pixels: np.ndarray) -> np.ndarray:
-        """(N, 2) pixel positions to (N, 2) positions on the plane z = 1."""
-        lens = cv2.fisheye if self.fisheye else cv2
-        points = lens.undistortPoints(
-            pixels[:, None].astype(float), self.matrix, np.array(self.distortion or [0.0] * 4)
-        )
-        return np.asarray(points)[:, 0]
+        """(N, 2) pixel positions to (N, 2) positions on the plane z = 1; NaN where the lens model has no inverse."""
+        seen = (pixels.astype(float) - [self.cx, self.cy]) / [self.fx, self.fy]
+        return undistort(seen, self.distortion, self.fisheye) if self.distortion else seen
 
 
 @lru_cache(maxsize=8)
 def _rays(camera: Camera, device: torch.device | None) -> Tensor:
     rows, columns = np.indices(camera.size)
-    if camera.distortion:
-        x, y = camera.undistort(np.column_stack([columns.ravel(), rows.ravel()])).T.reshape(2, *camera.size)
-    else:
-        x, y = (columns - camera.cx) / camera.fx, (rows - camera.cy) / camera.fy
+    x, y = camera.undistort(np.column_stack([columns.ravel(), rows.ravel()])).T.reshape(2, *camera.size)
     with torch.inference_mode(False):  # training may ask for the same rays later
         return torch.tensor(np.stack([x, y, np.ones_like(x)]), dtype=torch.float32, device=device)

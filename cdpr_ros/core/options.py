@@ -11,9 +11,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
-
 from cdpr_ros.core.errors import SettingError
+from cdpr_ros.core.yaml_files import read_yaml
 
 Value = TypeVar("Value")
 Group = TypeVar("Group", bound="Options")
@@ -48,7 +47,7 @@ class Option:
             return parse_numbers(name, value, self.length)
         kind = type(self.default)
         if kind is float and type(value) in (int, str):  # YAML reads 3e-5 as text
-            with suppress(ValueError):
+            with suppress(ValueError, OverflowError):
                 value = float(value)
         if kind is str and (isinstance(value, PathLike) or type(value) is int):
             value = str(value)
@@ -71,7 +70,7 @@ def parse_numbers(name: str, value: Any, length: int) -> tuple[float, ...]:
     items = value.strip().strip("[]()").replace(",", " ").split() if isinstance(value, str) else value
     try:
         numbers = tuple(float(item) for item in items)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise format_error from None
     if len(numbers) not in (0, length) or not all(map(math.isfinite, numbers)):
         raise format_error
@@ -84,8 +83,8 @@ def ends_in_unit_quaternion(pose: Sequence[float]) -> bool:
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except yaml.YAMLError as error:
+        values = read_yaml(path)
+    except ValueError as error:
         raise SettingError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(values, dict):
         raise SettingError(f"{path} must hold 'name: value' lines")

@@ -295,6 +295,7 @@ class BagSettings(StreamSettings):
         "", "Topic of the depth camera's intrinsics. Empty uses camera_info in the namespace of depth_topic."
     )
     outputs: str = option("depth points confidence transparency camera_info", "The topics to write under /cdpr.")
+    pose_frame: str = option("", "A fixed TF frame, such as base_link. Exported frames get the camera's pose in it.")
 
     @property
     def output_names(self) -> list[str]:

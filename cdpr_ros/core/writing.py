@@ -14,8 +14,13 @@ from typing import Any
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `path` when the block completes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    yield (unfinished := path.with_name(f".{path.name}"))
-    unfinished.replace(path)
+    unfinished = path.with_name(f".{path.name}")
+    try:
+        yield unfinished
+        unfinished.replace(path)
+    finally:
+        if unfinished.is_file():  # on a full disk, it would keep the last free space
+            unfinished.unlink()
 
 
 def write_json(path: Path, fields: dict[str, Any]) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.options import Options, option, read_config
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.datasets.ground_truth import DEPTH_FILES, GroundTruth, read_ground_truth
 from cdpr_ros.frame import Frame
 from cdpr_ros.io.files.frames import read_depth_m, read_developed, read_frame
@@ -33,19 +34,20 @@ class ListedData(Options):
     max_depth_m: float = option(65.0, "Ground truth beyond this depth is ignored.", limits=(0.1, 66))
 
 
-def find_examples(paths: Sequence[Path]) -> list[Example]:
+def find_examples(paths: Sequence[Path], raw_format: RawFormat | None = None) -> list[Example]:
+    """`raw_format` applies to frame folders."""
     found: dict[Path, Example] = {}
     for path in paths:
-        if not (examples := list(_in_folder(path) if path.is_dir() else _in_file(path))):
+        if not (examples := list(_in_folder(path, raw_format or RawFormat()) if path.is_dir() else _in_file(path))):
             raise InputError(f"{path} holds no frame folder with a depth.png, no HAMMER scene and no list of frames")
         found |= {example.path.resolve(): example for example in examples}
     return list(found.values())
 
 
-def _in_folder(root: Path) -> Iterator[Example]:
+def _in_folder(root: Path, raw_format: RawFormat) -> Iterator[Example]:
     for folder in sorted({path.parent for path in root.rglob("depth*.png") if path.name in DEPTH_FILES}):
         if not folder.name.startswith("."):  # unfinished
-            yield Example(folder, partial(_read_folder, folder))
+            yield Example(folder, partial(_read_folder, folder, raw_format))
     for path in sorted(root.rglob("pol/[!.]*.png")):
         yield Example(path, partial(_read_hammer, path))
 
@@ -68,8 +70,8 @@ def _in_file(path: Path) -> Iterator[Example]:
             )
 
 
-def _read_folder(folder: Path) -> tuple[Frame, GroundTruth]:
-    return read_frame(folder), read_ground_truth(folder)
+def _read_folder(folder: Path, raw_format: RawFormat) -> tuple[Frame, GroundTruth]:
+    return read_frame(folder, **asdict(raw_format)), read_ground_truth(folder)
 
 
 def _read_listed(files: Sequence[Path], range_m: float) -> tuple[Frame, GroundTruth]:

@@ -25,7 +25,7 @@ def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.
     if abs(width / height * lens.height / lens.width - 1) > 0.02:
         raise AnchorError(
             f"the {width} x {height} depth image cannot cover the same view as the {lens.width} x {lens.height} "
-            "frame; give the depth camera's own calibration"
+            "frame; give the depth camera's own calibration, as CameraInfo or as a folder's depth_camera_info.yaml"
         )
     return _reproject(depth_m, lens.resized(height, width), reading.pose, target)
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import zlib
 from dataclasses import asdict
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors import safe_open
+from safetensors.torch import save
 from torch import Tensor
 
 from cdpr_ros.core.writing import atomically, write_json
@@ -17,19 +20,25 @@ Config = TypeVar("Config")
 
 _SCALE_SUFFIX = ".step"
 _MIN_QUANTIZED_ELEMENTS = 20_000
+_LEAST_RANGE = 1e-12
 
 
 def save_model(folder: Path, config: Any, weights: dict[str, Tensor]) -> None:
-    """Large tensors get per-channel int8 quantization, so that a network of twice the size fits into the package."""
+    stored = {name: value.cpu().contiguous() for name, value in weights.items()}
+    with atomically(folder / "model.safetensors") as file:
+        file.write_bytes(save(stored, {"crc32": _checksum(stored)}))
+    write_json(folder / "config.json", asdict(config))
+
+
+def quantized(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Large tensors in per-channel int8, so that the bundled weights fit into the package."""
     stored = {}
     for name, value in weights.items():
         if value.numel() >= _MIN_QUANTIZED_ELEMENTS:
-            scale = value.abs().amax(tuple(range(1, value.ndim)), keepdim=True).clamp(min=1e-12) / 127
+            scale = value.abs().amax(tuple(range(1, value.ndim)), keepdim=True).clamp(min=_LEAST_RANGE) / 127
             stored[name + _SCALE_SUFFIX], value = scale.flatten(), (value / scale).round().to(torch.int8)
-        stored[name] = value.contiguous()
-    with atomically(folder / "model.safetensors") as file:
-        file.write_bytes(save(stored))
-    write_json(folder / "config.json", asdict(config))
+        stored[name] = value
+    return stored
 
 
 def load_config(folder: Path, kind: type[Config], oldest_format: int = 1) -> Config:
@@ -42,11 +51,26 @@ def load_config(folder: Path, kind: type[Config], oldest_format: int = 1) -> Con
 
 
 def load_weights(folder: Path) -> dict[str, Tensor]:
-    stored = load_file(folder / "model.safetensors")
+    with safe_open(folder / "model.safetensors", "pt") as file:
+        stored, checksum = (
+            {name: file.get_tensor(name) for name in list(file.keys())},
+            (file.metadata() or {}).get("crc32"),
+        )
+    scales = {name: stored[name + _SCALE_SUFFIX] for name in stored if name + _SCALE_SUFFIX in stored}
+    if checksum not in (None, _checksum(stored)) or not all(_is_whole(stored[name], scales[name]) for name in scales):
+        raise ValueError("model.safetensors is damaged; copy or install it again")
     return {
-        name: torch.einsum("r...,r->r...", value.float(), stored[name + _SCALE_SUFFIX])
-        if name + _SCALE_SUFFIX in stored
-        else value
+        name: torch.einsum("r...,r->r...", value.float(), scales[name]) if name in scales else value
         for name, value in stored.items()
         if not name.endswith(_SCALE_SUFFIX)
     }
+
+
+def _checksum(stored: dict[str, Tensor]) -> str:
+    return str(reduce(lambda crc, name: zlib.crc32(stored[name].numpy().tobytes(), crc), sorted(stored), 0))
+
+
+def _is_whole(values: Tensor, scale: Tensor) -> bool:
+    """For files without a checksum: quantization makes every channel that is not empty reach 127."""
+    reaches_limit = values.reshape(len(values), -1).abs().amax(1) == 127
+    return bool(((scale > 0) & (reaches_limit | (scale < _LEAST_RANGE))).all())

@@ -11,6 +11,7 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from cdpr_ros.core.errors import without_numbers
+from cdpr_ros.io.messages.status import FRAME_COUNTS, processed_status, rejected_status
 from cdpr_ros.msg import Status
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.subscription import MatchingSubscription
@@ -26,7 +27,7 @@ class Health:
         self._node, self._log, self._model = node, node.get_logger(), model
         self._status_publisher = node.create_publisher(Status, "~/status", 10)
         self._diagnostics_publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._counts = dict.fromkeys(("frames_received", "frames_processed", "frames_skipped", "frames_rejected"), 0)
+        self._counts = dict.fromkeys(FRAME_COUNTS, 0)
         self._status = Status(model=model, reason="no frame has been processed yet")
         self._rejected_last = False
         self._longest_latency_s = 0.0  # a diffusion model on a CPU is slow without being stuck
@@ -59,28 +60,13 @@ class Health:
         elif fit:
             text = "; ".join([f"publishing metres from the {fit.kind} anchor", *self._warnings])
             self._log_change("metres", "warning" if self._warnings else "info", text)
-        self._publish(
-            Status(
-                header=header,
-                has_cloud=not reason,
-                reason=reason,
-                anchor=fit.kind if fit else "",
-                anchor_residual_m=fit.residual_m if fit else math.nan,
-                anchor_inlier_share=fit.inlier_share if fit else math.nan,
-                sensor=estimate.sensor,
-                latency_ms=latency_ms,
-                **{f"{stage}_ms": value for stage, value in estimate.timings_ms.items()},
-            ),
-            rejected=False,
-        )
+        self._publish(Status(header=header, **processed_status(estimate, latency_ms)), rejected=False)
 
     def rejected(self, header: Header, cause: str) -> None:
         self._counts["frames_rejected"] += 1
-        reason = f"dropped a frame: {cause}"
-        self._log_change("rejection", "error", reason)
-        self._publish(
-            Status(header=header, reason=reason, anchor_residual_m=math.nan, anchor_inlier_share=math.nan), True
-        )
+        status = Status(header=header, **rejected_status(cause))
+        self._log_change("rejection", "error", status.reason)
+        self._publish(status, rejected=True)
 
     def diagnose(self, images: MatchingSubscription, busy_for_s: float) -> None:
         now, status = time.monotonic(), self._status

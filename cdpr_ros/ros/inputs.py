@@ -39,7 +39,7 @@ class Inputs:
             MatchingSubscription(node, [IMAGE, COMPRESSED_IMAGE], topic, receive)
             for topic, receive in callbacks.items()
         ]
-        self._depth = MatchingSubscription(node, [IMAGE, DISPARITY], "anchor/depth", self._on_depth)
+        self._depth = MatchingSubscription(node, [IMAGE, COMPRESSED_IMAGE, DISPARITY], "anchor/depth", self._on_depth)
         self._subscriptions = (
             *self._images,
             self._depth,

@@ -32,6 +32,8 @@ class Player(Node):
             "loop", False, ParameterDescriptor(description="Play the bag in a loop.")
         ).value
         self._bag = Bag(Path(path).expanduser(), [name for name in RECORDED_TYPES if find_spec(name.partition("/")[0])])
+        for damage in self._bag.damage:
+            self.get_logger().warning(f"{path}: {damage}")
         self._outputs = {
             topic: self.create_publisher(message_class(kind), topic, _qos(topic))
             for topic, kind in self._bag.topics.items()

@@ -10,6 +10,7 @@ from ament_index_python import get_package_share_path
 from rclpy.utilities import get_rmw_implementation_identifier
 
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_DEFAULT_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 # CYCLONEDDS_URI is a list, so this adds to the user's configuration and does not replace it.
 _CYCLONE_FIX = (
     "sudo sysctl -w net.core.rmem_max=67108864 && export CYCLONEDDS_URI=${CYCLONEDDS_URI:+$CYCLONEDDS_URI,}"
@@ -18,8 +19,9 @@ _CYCLONE_FIX = (
 
 
 def use_large_message_profile() -> None:
-    """Call before `rclpy.init`. Does nothing if the user has set a Fast DDS profile."""
-    if not any(map(os.environ.get, _PROFILE_VARIABLES)) and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+    """Call before `rclpy.init`. Does nothing if the user has chosen a Fast DDS profile or its transports."""
+    is_chosen = any(map(os.environ.get, [*_PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"]))
+    if not is_chosen and not any(map(os.path.exists, _DEFAULT_FILES)):
         os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, str(_profile())))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cdpr_ros.core.errors import SettingError
 from cdpr_ros.core.options import Options, option
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.simulation.recipes import RenderRecipe
 
 FUSIONS = ("learned", "fixed", "random", "early", "rgb", "polarization")
@@ -20,6 +21,7 @@ class TrainingData:
     shares: Sequence[float] = ()  # of each path, and then of `render`
     held_out: Path | None = None
     workers: int = 0
+    raw_format: RawFormat | None = None
 
     @property
     def groups(self) -> list[Sequence[Path]]:

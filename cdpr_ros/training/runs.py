@@ -58,12 +58,13 @@ def train_model(recipe: TrainRecipe, data: TrainingData, out: Path) -> None:
     else:
         assert isinstance(recipe, StandInRecipe)
         sources, task = depth_sources(data, ()), StandInTask(recipe)
-    validate = partial(_validate_depth, model, find_examples([data.held_out])) if data.held_out else None
+    held_out = find_examples([data.held_out], data.raw_format) if data.held_out else []
+    validate = partial(_validate_depth, model, held_out) if held_out else None
     train(task, sources, recipe, out, data.shares, validate)
 
 
 def depth_sources(data: TrainingData, needs: Collection[str]) -> list[Source]:
-    sets = [find_examples(paths) for paths in data.groups]
+    sets = [find_examples(paths, data.raw_format) for paths in data.groups]
     if data.held_out:
         _check_apart([one.path for one in find_examples([data.held_out])], [one.path for each in sets for one in each])
     stored: list[Source] = [StoredSource(examples, needs, data.workers) for examples in sets]

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, Protocol
 
 import numpy as np
@@ -112,7 +113,10 @@ def _save(task: Task, optimisers: list[torch.optim.Optimizer], run: dict[str, An
         "optimisers": [optimiser.state_dict() for optimiser in optimisers],
     }
     with atomically(out / _STATE) as path, path.open("wb") as file:
-        torch.save(state, file)
+        try:
+            torch.save(state, file)
+        except RuntimeError as error:  # torch hides the OSError behind its own
+            raise OSError(f"cannot write {out / _STATE}; free some disk space, and run this again") from error
     task.save(out)
 
 
@@ -121,7 +125,10 @@ def _restore(task: Task, optimisers: list[torch.optim.Optimizer], run: dict[str,
         if (out / "config.json").exists() or (out / "unet").exists():
             raise InputError(f"{out} already holds a model; choose another --out, and pass this one as --start")
         return 0
-    state = torch.load(out / _STATE, map_location="cpu", weights_only=True)
+    try:
+        state = torch.load(out / _STATE, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, UnpicklingError) as error:
+        raise InputError(f"{out / _STATE} is damaged; choose another --out, and pass this one as --start") from error
     if changed := [name for name, value in run.items() if state["recipe"].get(name) != value and name != "steps"]:
         raise InputError(f"{out} holds a run with another {', '.join(changed)}; choose another --out")
     task.network.load_state_dict(state["network"])

@@ -1,8 +1,7 @@
-# Daheng MER2 POL under aussierobots/galaxy_camera_u3v.
+# Daheng MER2 POL, a USB3 Vision camera, under FraunhoferIOSB/camera_aravis2's camera_driver_uv.
 #
-# Ask the driver for bayer_rggb8 or bayer_rggb16; its default, rgb8, has lost the mosaic.
+# Set the driver's PixelFormat to Mono8 or Mono10 (BayerRG8 or BayerRG10 for colour), and set its frame_id.
+# It shifts 10-bit pixels to the high end of 16 bits, so they need no setting here.
 #
-# Unconfirmed by Daheng: Sony's angle layout and its direction, and the colour order.
-image_topic: /stereo/right/image_raw
-frame_id: camera_optical_frame  # the driver puts a serial number there
-bit_depth: 10  # in its 16-bit images; 8-bit ones ignore it
+# Unconfirmed: the topic, which follows the driver's node name; Sony's angle layout and its direction; the colour order.
+image_topic: /camera_driver_uv/image_raw

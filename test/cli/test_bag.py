@@ -1,38 +1,21 @@
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+from rclpy.serialization import deserialize_message
 from rosbags.rosbag2 import StoragePlugin
-from sensor_msgs.msg import CameraInfo
+from sensor_msgs.msg import CameraInfo, CompressedImage
 
+from cdpr_ros import read_frame
 from cdpr_ros.cli.main import main
-from support.analytic import CELL_A
-from support.bags import read_bag, transform, write_bag
+from cdpr_ros.msg import Status
+from support.bags import CDPR, CELLS, QUICK, bag, read_bag, small_bag, stamped, transform, write_bag
 from support.demo_bag import BAG
 from support.raw import compressed, message, planes
-from support.ros import fields_of, header, image_message, info_message, pixels_from_image
+from support.ros import fields_of, image_message, info_message, pixels_from_image
 
 PRESETS = Path(__file__).parents[2] / "config" / "cameras"
-QUICK = ["--model", "compact", "--resolution", "32"]
-CELLS = np.tile(CELL_A, (16, 16))
-CDPR = ["-c", "import sys, cdpr_ros.cli.main as cli; sys.exit(cli.main())"]
-
-
-def stamped(image, second, frame_id="camera"):
-    image.header = header(second, frame_id)
-    return image
-
-
-def small_bag(path, frames=3, topic="/image_raw", **options):
-    return write_bag(path, [(topic, n, stamped(message(CELLS, "mono8"), n)) for n in range(1, frames + 1)], **options)
-
-
-def bag(*arguments):
-    return main(["bag", *map(str, arguments)])
 
 
 def test_the_demo_bag_gives_what_the_library_gives_and_the_same_bytes_twice(compact, demo, tmp_path):
@@ -146,23 +129,6 @@ def test_bags_without_camera_frames_name_the_cause(data, tmp_path, capsys, name,
     assert cause in "".join(capsys.readouterr())
 
 
-def test_a_bag_that_is_cut_short_is_named(tmp_path, capsys):
-    file = small_bag(tmp_path / "in") / "in.mcap"
-    file.write_bytes(file.read_bytes()[:2000])
-    assert bag(tmp_path / "in", tmp_path / "out", *QUICK) == 1
-    assert "cannot read the bag" in capsys.readouterr().err
-
-
-def test_an_interrupted_run_leaves_a_readable_bag(tmp_path):
-    source, out = small_bag(tmp_path / "in", frames=2000), tmp_path / "out"
-    with subprocess.Popen([sys.executable, *CDPR, "bag", source, out, *QUICK]) as process:
-        while not out.exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-    assert process.returncode == 130
-    assert 0 < len(read_bag(out)["/cdpr/confidence"]) < 2000
-
-
 def test_two_processes_share_out_the_bags(tmp_path, launch_two):
     sources = [small_bag(tmp_path / f"run{frames}", frames) for frames in (1, 2, 3)]
     launch_two(*CDPR, "bag", *sources, tmp_path / "out", *QUICK)
@@ -178,3 +144,39 @@ def test_the_nodes_recorded_outputs_are_not_taken_for_a_depth_camera(demo, tmp_p
     ]
     bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--model", "compact")
     assert read_bag(tmp_path / "out").keys() == {"/cdpr/confidence", "/cdpr/transparency", "/cdpr/camera_info"}
+
+
+def test_the_recorded_status_is_the_nodes_own_message_and_says_why_there_is_no_cloud(tmp_path):
+    records = [("/image_raw", 1, message(CELLS, "mono8")), ("/image_raw", 2, message(CELLS, "yuv422"))]
+    bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--outputs", "status", *QUICK)
+    first, second = (deserialize_message(bytes(data), Status) for data in read_bag(tmp_path / "out")["/cdpr/status"])
+    assert (first.has_cloud, first.frames_processed, second.frames_rejected) == (False, 1, 1)
+    assert first.reason
+    assert "compact" in first.model
+    assert "yuv422" in second.reason
+
+
+@pytest.mark.parametrize(
+    ("frame_id", "quaternion"), [("depth", (0.0, 0.0, 1.0, 0.0)), ("depth_link", (0.5, 0.5, 0.5, -0.5))]
+)
+def test_frames_are_exported_with_their_depth_camera_and_poses_from_slow_tf(demo, tmp_path, frame_id, quaternion):
+    """The depth camera is upside down, on its own clock, compressed, and in one case labelled with its body frame."""
+    png = bytes(12) + cv2.imencode(".png", demo.sensor_mm[::-1, ::-1])[1].tobytes()
+    depth = stamped(CompressedImage(format="16UC1; compressedDepth png", data=png), 7, frame_id)
+    records = [
+        ("/pol/camera_info", 100, info_message(demo.camera)),
+        ("/d/camera_info", 100, info_message(demo.camera.resized(*demo.sensor_mm.shape))),
+        *(("/tf", second, transform("camera", frame_id, second, quaternion=quaternion)) for second in (90, 99)),
+        *(("/tf", second, transform("base", "camera", second, (second - 100.0, 0, 1))) for second in (100, 101)),
+        ("/pol/image_raw", 100.25, stamped(message(demo.raw[:, ::-1], "bayer_rggb8"), 3)),
+        ("/d/image_raw/compressedDepth", 100.25, depth),
+    ]
+    source = write_bag(tmp_path / "in", sorted(records, key=lambda record: record[1]))
+    flags = "--frames", "--pose-frame", "base", "--stamp", "arrival", "--mirror", "horizontal"
+    assert bag(source, tmp_path / "out", *flags) == 0
+    frame = read_frame(tmp_path / "out" / "000000", mirror="horizontal")  # the folder's own format wins
+    assert np.array_equal(frame.picture.pixels, demo.raw)
+    assert np.allclose(frame.pose[:3, 3], [0.25, 0, 1])
+    assert np.allclose(frame.depth.pose, np.diag([-1, -1, 1, 1]), atol=1e-6)
+    assert np.allclose(frame.depth.depth_m[::-1, ::-1], demo.sensor_mm / 1e3)
+    assert frame.depth.camera.size == demo.sensor_mm.shape

@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from cdpr_ros import read_frame
 from cdpr_ros.calibration.board import board_picture
 from cdpr_ros.cli.main import main
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.poses import pose_matrix
+from cdpr_ros.core.poses import pose_matrix, pose_numbers
 from cdpr_ros.io.files.intrinsics import read_camera, write_camera
 from cdpr_ros.polarization.stokes import dolp_from_stokes
 from support.analytic import mosaic_by_malus
@@ -64,9 +65,9 @@ def rig(tmp_path_factory):
     """A polarization camera and, 5 cm beside it, a depth camera's infrared one, over a rendered board."""
     pytest.importorskip("numba")
     from cdpr_ros.polarization.mosaic import Pattern
+    from cdpr_ros.simulation.polarization_camera import record_mosaic
     from cdpr_ros.simulation.scenes import shapes
     from cdpr_ros.simulation.scenes.scene import Material, Part, Scene, View
-    from cdpr_ros.simulation.polarization_camera import record_mosaic
     from cdpr_ros.simulation.tracer.packed_scene import pack_scene
     from cdpr_ros.simulation.tracer.tracer import Tracer
 
@@ -122,3 +123,31 @@ def test_the_tables_plane_is_recovered(rig, capsys):
 def test_one_tilt_does_not_make_a_lens_calibration(rig, capsys):
     assert calibrate("lens", *[rig[0] / "raw0.png"] * 6, "--out", rig[0] / "bad.yaml") == 1
     assert "same tilt" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("mount", ["wrist", "fixed"])
+def test_hand_eye_calibration_is_within_a_millimetre_and_a_fifth_of_a_degree(rig, capsys, tmp_path, mount):
+    folder, views, _ = rig
+    true, board = pose_matrix([0.04, -0.07, 0.11, 0.1, -0.2, 0.6, 0.77]), pose_matrix([0.5, 0.1, 0, 0, 0, 0.3, 0.95])
+    cameras = [board @ pose_matrix([*view.position, *Rotation.from_matrix(view.rotation).as_quat()]) for view in views]
+    mounts = [camera @ np.linalg.inv(true) for camera in cameras]
+    flanges = [pose_numbers(pose if mount == "wrist" else np.linalg.inv(pose)) for pose in mounts]
+    write_camera(tmp_path / "lens.yaml", views[0].camera(1024, 768))
+    command = ["hand-eye", *sorted(folder.glob("raw*")), "--camera-info", tmp_path / "lens.yaml", "--mount", mount]
+    command += ["--square-m", SQUARE_M, "--robot-poses", tmp_path / "poses.txt"]
+
+    np.savetxt(tmp_path / "poses.txt", flanges, delimiter=", ", header="x y z qx qy qz qw")
+    assert calibrate(*command) == 0
+    found = pose_matrix([float(number) for number in re.findall(r"--q?[xyzw] (\S+)", capsys.readouterr().out)])
+    error_m = np.linalg.norm(found[:3, 3] - true[:3, 3])
+    error_deg = np.degrees(Rotation.from_matrix(found[:3, :3].T @ true[:3, :3]).magnitude())
+    print(f"{mount}: {1e3 * error_m:.2f} mm, {error_deg:.3f} degrees")
+    assert error_m < 0.001
+    assert error_deg < 0.2
+
+    np.savetxt(tmp_path / "poses.txt", flanges[::-1])
+    assert calibrate(*command) == 1
+    assert "check their order" in capsys.readouterr().err
+    np.savetxt(tmp_path / "poses.txt", [[0.1 * n, 0, 0, 0, 0, np.sin(0.2 * n), np.cos(0.2 * n)] for n in range(6)])
+    assert calibrate(*command) == 1
+    assert "only one axis" in capsys.readouterr().err

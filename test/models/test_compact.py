@@ -1,14 +1,17 @@
+import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from cdpr_ros import Estimator
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import ModelError
 from cdpr_ros.core.resampling import resize_nearest
-from cdpr_ros.frame import Mosaic
+from cdpr_ros.frame import Frame, Mosaic
 from cdpr_ros.geometry.normal_integration import refine_depth_with_normals
 from cdpr_ros.models.augmentation import averaged, predict_mirrored
 from cdpr_ros.models.compact.checkpoint import BUNDLED, load_network, save_network
@@ -16,8 +19,10 @@ from cdpr_ros.models.compact.inputs import network_input
 from cdpr_ros.models.compact.model import CompactModel
 from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.models.storage import load_weights, quantized, save_model
 from cdpr_ros.polarization.image import decode
 from cdpr_ros.polarization.stokes import encode_polarization
+from support import format_2
 
 CPU = torch.device("cpu")
 
@@ -78,11 +83,36 @@ def test_an_unknown_model_lists_the_known_ones(name):
         Estimator(model=name)
 
 
-def test_saving_changes_no_weight_by_more_than_half_a_percent_of_its_row(tmp_path):
+def test_a_users_model_is_saved_exactly_and_int8_is_within_half_a_percent_of_each_row(tmp_path):
     network, config = load_network(BUNDLED)
     weight = network.prior[0].weight.detach().normal_()
     save_network(tmp_path, network, config)
-    assert (load_network(tmp_path)[0].prior[0].weight - weight).abs().max() <= weight.abs().max() / 253
+    assert torch.equal(load_network(tmp_path)[0].prior[0].weight, weight)
+    save_model(tmp_path, config, quantized(load_weights(tmp_path)))
+    assert 0 < (load_network(tmp_path)[0].prior[0].weight - weight).abs().max() <= weight.abs().max() / 253
+
+
+@pytest.mark.parametrize("has_checksum", [True, False])
+@pytest.mark.parametrize("megabyte", [0.1, 3, 9])
+def test_weights_with_a_hole_are_refused(tmp_path, has_checksum, megabyte):
+    save_network(tmp_path, *load_network(BUNDLED))
+    if not has_checksum:  # as format 2 was written
+        save_file(quantized(load_weights(tmp_path)), tmp_path / "model.safetensors")
+    with (tmp_path / "model.safetensors").open("r+b") as file:
+        file.seek(round(megabyte * 1e6))
+        file.write(bytes(10**6))
+    with pytest.raises(ModelError, match="damaged"):
+        Estimator(model=tmp_path)
+
+
+def test_a_checkpoint_in_format_2_gives_what_it_gave_in_the_release_that_wrote_it(tmp_path):
+    stored = Path(__file__).parents[1] / "data" / "compact_format_2"
+    format_2.write_checkpoint(tmp_path, json.loads((stored / "layout.json").read_text()))
+    estimator = Estimator(model=tmp_path, precision="float32", output_size="32")
+    estimate = estimator.estimate(Frame(Mosaic(format_2.mosaic())))
+    for name, expected in np.load(stored / "outputs.npz").items():
+        assert np.ptp(expected) > 0.001
+        assert np.abs(getattr(estimate, name) - expected).max() < 0.02 * np.ptp(expected)
 
 
 def test_no_step_leaves_the_device_or_waits_for_it():

@@ -155,6 +155,13 @@ def test_missing_weights_are_never_left_random(checkpoint):
         Estimator(model=checkpoint)
 
 
+def test_a_tokenizer_without_its_vocabulary_is_refused(checkpoint):
+    for name in ("vocab.json", "tokenizer.json"):
+        (checkpoint / "tokenizer" / name).unlink(missing_ok=True)
+    with pytest.raises(ModelError, match=r"vocab\.json is missing"):
+        Estimator(model=checkpoint)
+
+
 def test_only_one_copy_of_one_checkpoint_is_downloaded():
     wanted = ["a/v1/model_index.json", "a/v1/gate.pth", "a/v1/unet/w.safetensors", "a/v1/vae/w.bin"]
     others = ["README.md", "a/v1/unet/w.bin", "a/v1/unet/w.fp16.safetensors", "a/v10/model_index.json"]

@@ -48,7 +48,19 @@ def test_a_second_camera_does_not_inherit_the_first_ones_arguments(tmp_path, gro
     (tmp_path / "two.launch.xml").write_text(f"<launch>{''.join(cameras)}</launch>")
     command = ["ros2", "launch", tmp_path / "two.launch.xml"]
     log = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=120).stdout
-    if group == "{}":
-        assert "GroupAction" in log
-    else:
-        assert (log.count("one of auto"), log.count("'/no/model'")) == (1, 1)
+    assert (log.count("one of auto"), log.count("'/no/model'")) == (1, 1)
+
+
+def test_a_parents_arguments_and_ours_stay_apart(tmp_path):
+    (tmp_path / "cell.launch.xml").write_text(
+        """<launch>
+          <arg name="params_file" default="/the/robots/own.yaml"/>
+          <include file="$(find-pkg-share cdpr_ros)/launch/depth.launch.py"><arg name="anchor" value="table"/></include>
+          <arg name="device" default="/dev/gripper"/>
+          <log message="the robot has $(var model) and $(var device)"/>
+        </launch>"""
+    )
+    command = ["ros2", "launch", tmp_path / "cell.launch.xml", "model:=ur5e", "camera:=wrist"]
+    log = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=120).stdout
+    assert "the robot has ur5e and /dev/gripper" in log
+    assert "one of auto" in log  # our node was started, with the one argument that was passed to it

@@ -25,3 +25,18 @@ def test_our_profile_reaches_other_hosts_unless_ros_is_confined(reach, has_udp):
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = reach
     use_large_message_profile()
     assert ("<type>UDPv4</type>" in Path(os.environ[VARIABLES[0]]).read_text()) == has_udp
+
+
+@pytest.mark.parametrize("transports", ["LARGE_DATA", "UDPv4"])
+def test_the_users_choice_of_transports_stays_in_charge(transports):
+    os.environ["FASTDDS_BUILTIN_TRANSPORTS"] = transports
+    use_large_message_profile()
+    assert not os.environ.keys() & VARIABLES
+
+
+@pytest.mark.parametrize("name", ["DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"])
+def test_a_default_profile_file_stays_in_charge(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(name).touch()
+    use_large_message_profile()
+    assert not os.environ.keys() & VARIABLES

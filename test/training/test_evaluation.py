@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -18,6 +19,7 @@ from cdpr_ros.evaluation.metrics import (
 from cdpr_ros.evaluation.report import Result, means
 from cdpr_ros.geometry.rectification import rectification
 from support.analytic import CAMERA
+from support.raw import planes
 
 
 def test_depth_figures_match_a_sum_by_hand():
@@ -87,6 +89,14 @@ def test_the_report_holds_what_a_robot_gets_and_a_folders_name_stays_text(compac
     page = (tmp_path / "out" / "report.html").read_text()
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
+
+
+def test_frames_are_read_in_the_given_raw_format(demo, tmp_path):
+    folder = demo.write(tmp_path / "frame", with_truth=True)
+    expected = scores(folder, tmp_path / "sony")["metric"]["glass"]["error mm"]
+    cv2.imwrite(str(folder / "raw.png"), np.dstack(planes(demo.raw, order=(0, 135, 90, 45)))[..., [2, 1, 0, 3]])
+    found = scores(folder, tmp_path / "other", "--angles", "0", "135", "90", "45", "--bayer-order", "rggb")
+    assert found["metric"]["glass"]["error mm"] == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_gate_closes_on_noise_and_the_error_stays_near_that_of_rgb_alone(demo, tmp_path):

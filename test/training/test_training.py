@@ -1,4 +1,5 @@
 import json
+import resource
 from dataclasses import replace
 
 import numpy as np
@@ -45,6 +46,30 @@ def test_validation_frames_are_never_trained_on(folders, tmp_path, capsys):
         main(["train", "compact", str(folders[0].parent), "--validate", str(folders[1]), "--out", str(tmp_path)]) == 1
     )
     assert "among the training data" in capsys.readouterr().err
+
+
+def test_the_raw_format_reaches_the_frames(folders, tmp_path):
+    for name, angles in (("default", ""), ("sony", "--angles 90 45 135 0"), ("other", "--angles 0 135 45 90")):
+        command = ["train", "compact", str(folders[0]), "--out", str(tmp_path / name), "--start", "compact"]
+        assert main([*command, "--steps", "1", *FLAGS, *angles.split()]) == 0
+    assert log_of(tmp_path / "default") == log_of(tmp_path / "sony") != log_of(tmp_path / "other")
+
+
+def test_a_full_disk_keeps_the_last_save_and_a_truncated_one_is_named(folders, tmp_path, capsys):
+    command = ["train", "compact", str(folders[0]), "--out", str(tmp_path), *FLAGS, "--steps"]
+    assert main([*command, "1"]) == 0
+    saved, limits = (tmp_path / "training_state.pt").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved) // 2, limits[1]))
+    try:
+        assert main([*command, "2"]) == 1
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "free some disk space" in capsys.readouterr().err
+    assert (tmp_path / "training_state.pt").read_bytes() == saved
+
+    (tmp_path / "training_state.pt").write_bytes(saved[: len(saved) // 2])
+    assert main([*command, "2"]) == 1
+    assert "is damaged" in capsys.readouterr().err
 
 
 def test_fine_tuning_starts_where_the_bundled_model_is(compact, folders, tmp_path):

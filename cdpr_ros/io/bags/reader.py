@@ -2,60 +2,94 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader, AnyReaderError
-from rosbags.rosbag2 import ReaderError
+import zstandard
 from rosbags.typesys import Stores, get_typestore
 
 from cdpr_ros.core.errors import InputError, describe
+from cdpr_ros.core.yaml_files import read_yaml
+from cdpr_ros.io.bags.storage import FinishedFile, Record, UnfinishedMcap, open_storage
+
+_SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 
 
-@dataclass(frozen=True)
-class Record:
-    topic: str
-    time_ns: int
-    data: bytes  # serialised, as it travels over DDS
+def is_bag(path: Path) -> bool:
+    return path.name.endswith((*_SUFFIXES, ".bag")) or (path / "metadata.yaml").exists() or bool(_files_in(path))
 
 
 class Bag:
-    """The topics of an MCAP or SQLite bag that have one of the wanted types."""
+    """The topics of an MCAP or SQLite bag that have one of the wanted types.
+
+    The storage files are read directly. `metadata.yaml` is missing or out of date after a crash or a reindex.
+    """
 
     def __init__(self, path: Path, types: Collection[str]) -> None:
-        self.path = path
+        self.path, self._types, self._cleanup = path, get_typestore(Stores.ROS2_JAZZY), ExitStack()
+        self.damage: list[str] = []  # what is missing from it
         if not path.exists():
             raise InputError(f"there is no bag at {path}")
         if path.suffix == ".bag" and path.is_file():
             raise InputError(f"{path} is a ROS 1 bag; convert it with rosbags-convert")
-        try:
-            self._reader = AnyReader([path], default_typestore=get_typestore(Stores.ROS2_JAZZY))
-            self._reader.open()
-        except (AnyReaderError, ReaderError, OSError) as error:
-            raise InputError(f"cannot read the bag {path}: {error}") from error
-        self._connections = [connection for connection in self._reader.connections if connection.msgtype in types]
-        self.topics = {connection.topic: connection.msgtype for connection in self._connections}
+        self._files = [opened for file in self._file_paths() if (opened := self._open(file))]
+        self.topics = {topic: kind for file in self._files for topic, kind in file.types.items() if kind in types}
         if not self.topics:
             self.close()
+            if self.damage:
+                raise InputError(f"cannot read the bag {path}: {'; '.join(self.damage)}")
             raise InputError(f"the bag {path} has no topic of type {' or '.join(types)}")
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         try:
-            for connection, time_ns, data in self._reader.messages([c for c in self._connections if c.topic in topics]):
-                yield Record(connection.topic, time_ns, bytes(data))
+            for file in self._files:
+                for record in file.records(self.topics.keys() & set(topics)):
+                    if record.data.startswith(zstandard.FRAME_HEADER):  # recorded with --compression-mode message
+                        yield Record(record.topic, record.time_ns, zstandard.decompress(record.data))
+                    else:
+                        yield record
         except Exception as error:  # each storage and compression plugin raises its own exception types
             raise InputError(f"the bag {self.path} is damaged: {describe(error)}") from error
 
     def message(self, record: Record) -> Any:
         try:
-            return self._reader.deserialize(record.data, self.topics[record.topic])
+            return self._types.deserialize_cdr(record.data, self.topics[record.topic])
         except Exception as error:
             raise InputError(f"a message on {record.topic} is damaged: {describe(error)}") from error
 
     def count(self, topic: str) -> int:
-        return sum(connection.msgcount for connection in self._connections if connection.topic == topic)
+        return sum(file.counts[topic] for file in self._files)
 
     def close(self) -> None:
-        self._reader.close()
+        self._cleanup.close()
+
+    def _file_paths(self) -> list[Path]:
+        if self.path.is_file():
+            return [self.path]
+        try:
+            names = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
+            return [self.path / Path(name).name for name in names] or _files_in(self.path)
+        except (OSError, ValueError, KeyError, TypeError):
+            self.damage.append("it has no readable metadata.yaml, so its last file may be missing")
+            return _files_in(self.path)
+
+    def _open(self, path: Path) -> FinishedFile | UnfinishedMcap | None:
+        try:
+            file = open_storage(path, self._cleanup)
+        except Exception as error:
+            advice = "; try the .recover command of sqlite3" if ".db3" in path.suffixes and path.exists() else ""
+            self.damage.append(f"{path.name} cannot be read ({describe(error)}){advice}")
+            return None
+        if isinstance(file, UnfinishedMcap):
+            self.damage.append(f"{path.name} is cut short after {file.counts.total()} messages")
+        return file
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """In the order of recording, in which part 10 follows part 9. A recorder compresses each part after writing it."""
+    files = [path for path in folder.glob("[!.]*") if path.name.endswith(_SUFFIXES)]
+    files = [path for path in files if path.with_suffix("") not in files]
+    return sorted(files, key=lambda path: [int(number) for number in re.findall(r"\d+", path.name)])

@@ -9,7 +9,7 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.settings import BagSettings
 from cdpr_ros.io.bags.reader import Bag
 from cdpr_ros.io.encodings import raw_encoding
-from cdpr_ros.io.messages.decoding import encoding_name, raw_from_image
+from cdpr_ros.io.messages.decoding import DEPTH_ENCODINGS, GREY_ENCODINGS, raw_from_image
 from cdpr_ros.io.messages.topics import (
     CAMERA_INFO,
     COMPRESSED_IMAGE,
@@ -17,9 +17,11 @@ from cdpr_ros.io.messages.topics import (
     IMAGE,
     Topics,
     angle_topics,
+    base_topic,
     camera_info_topic_for,
     is_own_output,
 )
+from cdpr_ros.io.messages.transports import encoding_name
 from cdpr_ros.io.raw import raw_picture
 from cdpr_ros.polarization.inspection import mosaic_warnings
 
@@ -32,7 +34,7 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
     }
     encodings = {topic: encoding_name(image) for topic, image in first_images.items()}
     inputs = {topic: name for topic, name in encodings.items() if not is_own_output(topic)}
-    depths = [topic for topic, name in inputs.items() if name in ("16UC1", "32FC1") and bag.topics[topic] == IMAGE]
+    depths = [topic for topic, name in inputs.items() if _may_be_depth(topic, name)]
     if settings.raw_form == "topics":
         candidates = [topic.removesuffix("/angle_0") for topic in encodings if topic.endswith("/angle_0")]
     else:
@@ -69,6 +71,10 @@ def find_topics(bag: Bag, settings: BagSettings) -> Topics:
     )
 
 
+def _may_be_depth(topic: str, encoding: str) -> bool:
+    return encoding.lower() in DEPTH_ENCODINGS or (encoding.lower() in GREY_ENCODINGS and "depth" in topic.lower())
+
+
 def _may_be_raw(encoding: str, settings: BagSettings) -> bool:
     with suppress(InputError):
         return raw_encoding(settings.encoding or encoding).channels != 3 or settings.raw_form == "tiles"
@@ -84,6 +90,9 @@ def _has_polarizer_pattern(image: Any, settings: BagSettings) -> bool:
 
 
 def _single_candidate(bag: Bag, candidates: list[str], setting: str) -> str:
+    # One camera may be recorded in several transports. The plain one is preferred, and `compressed` least.
+    ranked = sorted(candidates, key=lambda topic: (topic == base_topic(topic), topic))
+    candidates = list({base_topic(topic): topic for topic in ranked}.values())
     if len(candidates) > 1:
         raise InputError(f"{bag.path} has several candidates for {setting}; choose one of {', '.join(candidates)}")
     return "".join(candidates)

@@ -10,23 +10,25 @@ from typing import Any
 import numpy as np
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.errors import InputError, SettingError
-from cdpr_ros.core.options import ends_in_unit_quaternion, parse_numbers
-from cdpr_ros.core.poses import pose_matrix
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.options import read_config
 from cdpr_ros.core.settings import RawFormat
-from cdpr_ros.frame import DepthReading, Developed, Frame
+from cdpr_ros.frame import DepthReading, Developed, Frame, check_size
 from cdpr_ros.io.encodings import Encoding, from_bytes, raw_encoding
 from cdpr_ros.io.files.images import read_image
 from cdpr_ros.io.files.intrinsics import read_camera
+from cdpr_ros.io.files.numbers import read_numbers, read_pose
 from cdpr_ros.io.raw import ANGLES_DEG, camera_for_picture, raw_picture
 
-_RAW_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
+_HEADERLESS = (".raw", ".bin")
+_RAW_SUFFIXES = (".png", ".tif", ".tiff", ".npy", ".bmp", ".pgm", *_HEADERLESS)
 
 
 def read_frame(path: str | Path, camera: Camera | None = None, **raw_format: Any) -> Frame:
     """Read a raw file or a frame folder.
 
-    `camera` overrides the folder's intrinsics. Keyword arguments are the settings of `RawFormat`.
+    `camera` overrides the folder's intrinsics. Keyword arguments are the settings of `RawFormat`; those that a
+    folder's `raw_format.yaml` names are taken from there.
 
     Example:
         frame = read_frame("frames/0001")
@@ -35,14 +37,16 @@ def read_frame(path: str | Path, camera: Camera | None = None, **raw_format: Any
     path, form = Path(path), RawFormat.from_mapping(raw_format)
     if not path.is_dir():
         return _read_raw([path], camera, form)
-    calibration, depth = path / "camera_info.yaml", path / "sensor_depth.png"
+    calibration, own_format = path / "camera_info.yaml", path / "raw_format.yaml"
+    if own_format.exists():
+        form = RawFormat.from_mapping(raw_format | read_config(own_format))
     camera = camera or (read_camera(calibration) if calibration.exists() else None)
     files = raw_files(path)
     return replace(
         _read_raw(files, camera, form) if files else Frame(_read_developed(path), camera),
-        depth=DepthReading(read_depth_m(depth, 1 / form.depth_unit_m)) if depth.exists() else None,
-        table_plane=_read_numbers(path / "table_plane.txt", 4),
-        pose=_read_pose(path / "camera_pose.txt"),
+        depth=_read_depth_camera(path, form.depth_unit_m),
+        table_plane=read_numbers(path / "table_plane.txt", 4),
+        pose=read_pose(path / "camera_pose.txt"),
     )
 
 
@@ -61,12 +65,38 @@ def raw_files(folder: Path) -> list[Path]:
 
 
 def _read_raw(files: list[Path], camera: Camera | None, form: RawFormat) -> Frame:
-    images = [read_image(path, lossless=True) for path in files]
     encoding = raw_encoding(form.encoding) if form.encoding else Encoding("")
+    images = [
+        _read_headerless(path, camera, encoding) if path.suffix.lower() in _HEADERLESS else read_image(path, True)
+        for path in files
+    ]
     if encoding.is_packed and images[0].dtype == np.uint8 and images[0].ndim == 2:  # the file holds packed bytes
         images = [from_bytes(rows, encoding) for rows in images]
     picture = raw_picture(images, encoding, form)
     return Frame(picture, camera and camera_for_picture(picture, camera, form, images[0].shape[:2]))
+
+
+def _read_headerless(path: Path, camera: Camera | None, encoding: Encoding) -> np.ndarray:
+    """Only the pixels, row by row, as camera SDKs save them."""
+    if not camera:
+        raise InputError(f"{path} has no header, so its size must come from a calibration; give --camera-info")
+    check_size(*camera.size)
+    size = path.stat().st_size
+    for candidate in [encoding] if encoding.stored else [Encoding("u1"), Encoding("u2")]:
+        if size == candidate.row_bytes(camera.width) * camera.height:
+            return from_bytes(np.fromfile(path, np.uint8).reshape(camera.height, -1), candidate)
+    raise InputError(
+        f"{path} has {size / camera.width / camera.height:.4g} bytes for each of the calibration's {camera.width} x "
+        f"{camera.height} pixels; set encoding to the camera's pixel format, such as Mono12p or Mono12Packed"
+    )
+
+
+def _read_depth_camera(folder: Path, unit_m: float) -> DepthReading | None:
+    image, calibration = folder / "sensor_depth.png", folder / "depth_camera_info.yaml"
+    if not image.exists():
+        return None
+    camera = read_camera(calibration) if calibration.exists() else None
+    return DepthReading(read_depth_m(image, 1 / unit_m), camera, read_pose(folder / "depth_pose.txt"))
 
 
 def read_depth_m(path: Path, units_per_metre: float) -> np.ndarray:
@@ -99,21 +129,3 @@ def _read_normalized(path: Path) -> np.ndarray:
     if image.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{path} must have 8- or 16-bit unsigned pixels, not {image.dtype}")
     return image.astype(np.float32) / np.iinfo(image.dtype).max
-
-
-def _read_pose(path: Path) -> np.ndarray | None:
-    numbers = _read_numbers(path, 7)
-    if numbers and not ends_in_unit_quaternion(numbers):
-        raise InputError(f"{path} must end in a unit quaternion: x y z qx qy qz qw")
-    return pose_matrix(numbers) if numbers else None
-
-
-def _read_numbers(path: Path, count: int) -> tuple[float, ...]:
-    """Empty if there is no such file."""
-    if not path.exists():
-        return ()
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    try:
-        return parse_numbers(str(path), " ".join(line.partition("#")[0] for line in lines), count)
-    except SettingError as error:
-        raise InputError(str(error)) from error

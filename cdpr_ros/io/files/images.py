@@ -68,7 +68,7 @@ def write_png(path: Path, pixels: np.ndarray) -> None:
     path.write_bytes(cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes())
 
 
-def depth_as_uint16(depth_m: np.ndarray, units_per_metre: int) -> np.ndarray:
+def depth_as_uint16(depth_m: np.ndarray, units_per_metre: float) -> np.ndarray:
     """Unknown and out-of-range depths become 0."""
     units = (depth_m * units_per_metre).round()
     return np.where((units > 0) & (units <= 65535), units, 0).astype(np.uint16)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -19,19 +20,25 @@ _CLOUD, _CAMERA, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "preview.png
 _PLY_BYTES = np.r_[0:24, 28:32, 26, 25, 24]
 
 
-def _remove_results(folder: Path) -> None:
-    """Delete earlier results, so that an old depth map cannot be mistaken for a new one."""
-    names = (*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES), _CLOUD, _CAMERA, _PREVIEW)
-    always_written, *others = (folder / name for name in names)
-    for path in filter(Path.exists, others):
-        if not always_written.exists():
-            raise InputError(f"its results would replace {path}, which is not an earlier result; give it another --out")
-        path.unlink()
-
-
 def write_results(folder: Path, estimate: Estimate) -> None:
+    """Earlier results are replaced only once the new ones are whole, so that a full disk destroys nothing."""
+    names = (*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES), _CLOUD, _CAMERA, _PREVIEW)
+    earlier = [name for name in names if (folder / name).exists()]
+    if earlier and names[0] not in earlier:
+        raise InputError(
+            f"its results would replace {folder / earlier[0]}, which is not an earlier result; give it another --out"
+        )
     folder.mkdir(parents=True, exist_ok=True)
-    _remove_results(folder)
+    with TemporaryDirectory(prefix=".unfinished", dir=folder) as unfinished:
+        _write_files(Path(unfinished), estimate)
+        for name in names:
+            if (new := Path(unfinished, name)).exists():
+                new.replace(folder / name)
+            else:  # an old depth map must not be mistaken for a new one
+                (folder / name).unlink(missing_ok=True)
+
+
+def _write_files(folder: Path, estimate: Estimate) -> None:
     for name in MAPS:
         if (values := getattr(estimate, name)) is not None:
             np.save(folder / f"{name}.npy", values)

@@ -21,6 +21,7 @@ _SIMULTANEOUS_S = 0.005
 _LEAST_MOTION = 3e-4  # metres or radians; less is not worth reprojecting for
 _ASSUMED_SPEED_M_S, _TOP_SPEED_M_S = 0.1, 0.5
 _LONGEST_STEADY_MOTION_S = 0.2
+_OPTICAL_IN_BODY = pose_matrix([0, 0, 0, -0.5, 0.5, -0.5, 0.5])  # REP 103
 
 
 class Received(NamedTuple):
@@ -76,7 +77,7 @@ class DepthPairing:
             pose = (
                 pose_matrix(settings.depth_pose)
                 if settings.depth_pose
-                else self._transforms.pose(frame_id, header, self._wait_s)
+                else _as_optical(self._transforms.pose(frame_id, header, self._wait_s), frame_id)
             )
         except InputError as error:
             raise InputError(
@@ -86,6 +87,11 @@ class DepthPairing:
         if not self.info:
             raise InputError(f"a separate depth camera needs its calibration on {self._info_topic}")
         return pose
+
+
+def _as_optical(pose: np.ndarray, frame_id: str) -> np.ndarray:
+    """Simulators and some drivers label depth with the camera's body frame, whose x axis looks where we look."""
+    return pose @ _OPTICAL_IN_BODY if pose[2, 0] > 0.8 and "optical" not in frame_id else pose
 
 
 def _check_fresh(offset_s: float, arrival_gap_s: float, max_offset_s: float) -> None:

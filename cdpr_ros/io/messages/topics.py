@@ -1,10 +1,12 @@
 """How topics are named. The launch file uses this too, so it imports nothing slow."""
 
+import re
 from dataclasses import dataclass
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, POINT_CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
 TRANSFORMS, DISPARITY = "tf2_msgs/msg/TFMessage", "stereo_msgs/msg/DisparityImage"
+STATUS = "cdpr_ros/msg/Status"
 RECORDED_TYPES = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, DISPARITY, TRANSFORMS)
 
 
@@ -16,9 +18,14 @@ class Topics:
     depth_info: str
 
 
+def base_topic(image_topic: str) -> str:
+    """Without the suffix of an image transport."""
+    return re.sub("/(compressed|compressedDepth|zstd)$", "", image_topic)
+
+
 def camera_info_topic_for(image_topic: str) -> str:
     """The CameraInfo topic of an image topic. A disparity from stereo_image_proc uses the left camera's."""
-    folder, slash, name = image_topic.removesuffix("/compressed").rpartition("/")
+    folder, slash, name = base_topic(image_topic).rpartition("/")
     return f"{folder}{slash}{'left/' if name == 'disparity' else ''}camera_info"
 
 

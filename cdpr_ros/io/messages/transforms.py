@@ -11,6 +11,7 @@ from cdpr_ros.core.poses import interpolate_poses, pose_matrix
 from cdpr_ros.io.messages.decoding import nanoseconds, stamp_ns
 from cdpr_ros.io.messages.stamped_buffer import StampedBuffer
 
+LONGEST_WAIT_S = 1.5  # for the next pose of a link that moves
 _MAX_EXTRAPOLATION_NS = 50_000_000
 _BUFFER_LENGTH = 10_000  # transforms per dynamic link
 
@@ -29,7 +30,9 @@ class TransformBuffer:
             if is_static:
                 self._static[child] = link
             else:
-                self._dynamic.setdefault(child, StampedBuffer(_BUFFER_LENGTH)).add(stamp_ns(link), link)
+                samples = self._dynamic.get(child) or StampedBuffer(_BUFFER_LENGTH)
+                samples.add(stamp_ns(link), link)
+                self._dynamic[child] = samples  # only now, so that the other thread never finds it empty
 
     def pose(self, frame_id: str, target_header: Any, wait_s: float = 0.0) -> np.ndarray:
         """The (4, 4) transform from `frame_id` to the frame of `target_header`, at that header's stamp."""
@@ -77,13 +80,25 @@ class TransformBuffer:
         return pose
 
     def _link_at(self, child: str, time_ns: int, wait_s: float) -> np.ndarray:
-        samples = self._dynamic[child].around(time_ns, wait_s) if child in self._dynamic else []
-        if samples and samples[0][0] - _MAX_EXTRAPOLATION_NS <= time_ns <= samples[-1][0] + _MAX_EXTRAPOLATION_NS:
-            (start_ns, start), (end_ns, end) = samples[0], samples[-1]
-            return interpolate_poses(_matrix(start), _matrix(end), (time_ns - start_ns) / max(end_ns - start_ns, 1))
+        if link := self._dynamic.get(child):
+            (start_ns, start), (end_ns, end) = _either_side(link, time_ns)
+            period_ns = end_ns - start_ns
+            # A link that stands still may be published rarely. It holds until its next message is overdue.
+            if np.array_equal(start, end) and start_ns - 2 * period_ns <= time_ns <= end_ns + 2 * period_ns:
+                return start
+            if wait_s and time_ns - end_ns < 2 * period_ns:
+                wait_s = min(wait_s + period_ns / 1e9, LONGEST_WAIT_S)
+            (start_ns, start), (end_ns, end) = _either_side(link, time_ns, wait_s)
+            if start_ns - _MAX_EXTRAPOLATION_NS <= time_ns <= end_ns + _MAX_EXTRAPOLATION_NS:
+                return interpolate_poses(start, end, (time_ns - start_ns) / max(end_ns - start_ns, 1))
         if child in self._static:
             return _matrix(self._static[child])
         raise InputError(f"TF has no pose of '{child}' at the image's stamp")
+
+
+def _either_side(link: StampedBuffer[Any], time_ns: int, wait_s: float = 0.0) -> list[tuple[int, np.ndarray]]:
+    samples = link.around(time_ns, wait_s)
+    return [(sample_ns, _matrix(sample)) for sample_ns, sample in (samples[0], samples[-1])]
 
 
 def _matrix(link: Any) -> np.ndarray:

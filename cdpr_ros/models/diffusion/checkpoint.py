@@ -80,5 +80,7 @@ def _load_strict(kind: Any, folder: Path, **options: Any) -> Any:
 @torch.no_grad()
 def _encode_empty_prompt(folder: Path) -> Tensor:
     """It never changes, so the text encoder need not stay in memory."""
+    if not any((folder / "tokenizer" / name).exists() for name in ("vocab.json", "tokenizer.json")):
+        raise FileNotFoundError("tokenizer/vocab.json is missing")  # transformers would make up an empty vocabulary
     tokens = CLIPTokenizer.from_pretrained(folder / "tokenizer")("", return_tensors="pt").input_ids
     return _load_strict(CLIPTextModel, folder / "text_encoder").float()(tokens)[0]

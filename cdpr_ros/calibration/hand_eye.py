@@ -1,0 +1,72 @@
+"""Hand-eye calibration: the camera's pose on a robot, from views of the board."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
+
+from cdpr_ros.calibration.board import BoardDetection
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.poses import pose_matrix
+
+_MIN_VIEWS = 5
+_MIN_TURN_DEG = 5  # root mean square, about the second axis
+_MAX_ERROR_M = 0.004
+
+
+def calibrate_hand_eye(
+    detections: Sequence[BoardDetection], mount_poses: Sequence[np.ndarray], camera: Camera
+) -> tuple[np.ndarray, float]:
+    """The optical frame's pose in the frame that the camera is mounted on, and the error at the board in metres.
+
+    Each of `mount_poses` is that frame's pose in the frame that the board is fixed to.
+    """
+    if len(detections) < _MIN_VIEWS:
+        raise InputError(f"the board was found in {len(detections)} frames; this step needs {_MIN_VIEWS} or more")
+    mounts, boards = np.array(mount_poses), np.array([detection.pose(camera)[0] for detection in detections])
+    turns = (Rotation.from_matrix(mounts[0, :3, :3]).inv() * Rotation.from_matrix(mounts[:, :3, :3])).as_rotvec(True)
+    if np.linalg.svd(turns - turns.mean(0), compute_uv=False)[1] / len(turns) ** 0.5 < _MIN_TURN_DEG:
+        raise InputError("the poses turn about only one axis, which leaves the position open; tilt the wrist as well")
+    start = np.eye(4)
+    start[:3, :3], start[:3, 3:] = cv2.calibrateHandEye(
+        list(mounts[:, :3, :3]),
+        list(mounts[:, :3, 3]),
+        list(boards[:, :3, :3]),
+        list(boards[:, :3, 3]),
+        method=cv2.CALIB_HAND_EYE_PARK,
+    )
+    if not np.isfinite(start).all():
+        start = np.eye(4)
+    pose, error = _refined(start, mounts[0] @ start @ boards[0], detections, mounts, camera)
+    if not (error_m := error * float(boards[:, 2, 3].mean())) < _MAX_ERROR_M:
+        raise InputError(
+            f"the frames and the poses disagree by {1e3 * error_m:.0f} mm; check their order, --mount, --square-m, "
+            "and that the poses are the flange's in the base frame, in metres"
+        )
+    return pose, error_m
+
+
+def _refined(
+    pose: np.ndarray, board: np.ndarray, detections: Sequence[BoardDetection], mounts: np.ndarray, camera: Camera
+) -> tuple[np.ndarray, float]:
+    """Minimises the reprojection error of all views together, since one view's distance and tilt are noisy."""
+    seen = np.concatenate([camera.undistort(detection.pixels) for detection in detections])
+
+    def residuals(changes: np.ndarray) -> np.ndarray:
+        in_camera = np.linalg.inv(mounts @ _moved(pose, changes[:6])) @ _moved(board, changes[6:])
+        points = np.concatenate(
+            [each.points_m @ view[:3, :3].T + view[:3, 3] for each, view in zip(detections, in_camera, strict=True)]
+        )
+        return np.nan_to_num(points[:, :2] / points[:, 2:] - seen).ravel()
+
+    fit = least_squares(residuals, np.zeros(12), max_nfev=50)
+    return _moved(pose, fit.x[:6]), float(np.sqrt(2 * np.mean(fit.fun**2)))
+
+
+def _moved(pose: np.ndarray, change: np.ndarray) -> np.ndarray:
+    return pose @ pose_matrix([*change[:3], *Rotation.from_rotvec(change[3:]).as_quat()])

@@ -1,0 +1,62 @@
+"""Writes a frame as a frame folder that reads back without any settings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+import yaml
+
+from cdpr_ros.core.poses import pose_numbers
+from cdpr_ros.core.settings import RawFormat
+from cdpr_ros.core.writing import atomically
+from cdpr_ros.frame import AngleImages, DepthReading, Frame, Mosaic
+from cdpr_ros.io.files.images import depth_as_uint16, write_png
+from cdpr_ros.io.files.intrinsics import write_camera
+from cdpr_ros.io.raw import ANGLES_DEG
+
+
+def export_frame(destination: Path, frame: Frame, form: RawFormat) -> None:
+    """`form` holds the settings that the frame was read with."""
+    with atomically(destination) as folder:
+        folder.mkdir()
+        _write_picture(folder, frame, form)
+        if frame.camera:
+            write_camera(folder / "camera_info.yaml", frame.camera)
+        if frame.depth:
+            _write_depth(folder, frame.depth, form.depth_unit_m)
+        if frame.table_plane:
+            _write_numbers(folder / "table_plane.txt", frame.table_plane)
+        if frame.pose is not None:
+            _write_numbers(folder / "camera_pose.txt", pose_numbers(frame.pose))
+
+
+def _write_picture(folder: Path, frame: Frame, form: RawFormat) -> None:
+    picture = frame.picture
+    assert isinstance(picture, Mosaic | AngleImages)
+    layout = asdict(RawFormat()) | {
+        "bit_depth": picture.bits,
+        "black_level": form.black_level,
+        "sensor_calibration": form.sensor_calibration and str(Path(form.sensor_calibration).expanduser().resolve()),
+        "depth_unit_m": form.depth_unit_m,
+    }
+    if isinstance(picture, Mosaic):
+        write_png(folder / "raw.png", picture.pixels)
+        layout |= {"angles": picture.angles_deg, "bayer_order": picture.bayer or "auto", "roi_offset": picture.offset}
+    else:
+        for angle, pixels in zip(ANGLES_DEG, picture.pixels, strict=True):
+            write_png(folder / f"angle_{angle}.png", pixels)
+    (folder / "raw_format.yaml").write_text(yaml.safe_dump(layout, default_flow_style=None))
+
+
+def _write_depth(folder: Path, depth: DepthReading, unit_m: float) -> None:
+    write_png(folder / "sensor_depth.png", depth_as_uint16(depth.depth_m, 1 / unit_m))
+    if depth.camera:
+        write_camera(folder / "depth_camera_info.yaml", depth.camera)
+    if depth.pose is not None:
+        _write_numbers(folder / "depth_pose.txt", pose_numbers(depth.pose))
+
+
+def _write_numbers(path: Path, numbers: Iterable[float]) -> None:
+    path.write_text(" ".join(f"{number:.7f}" for number in numbers) + "\n")
