@@ -141,7 +141,6 @@ def test_hand_eye_calibration_is_within_a_millimetre_and_a_fifth_of_a_degree(rig
     found = pose_matrix([float(number) for number in re.findall(r"--q?[xyzw] (\S+)", capsys.readouterr().out)])
     error_m = np.linalg.norm(found[:3, 3] - true[:3, 3])
     error_deg = np.degrees(Rotation.from_matrix(found[:3, :3].T @ true[:3, :3]).magnitude())
-    print(f"{mount}: {1e3 * error_m:.2f} mm, {error_deg:.3f} degrees")
     assert error_m < 0.001
     assert error_deg < 0.2
 
