@@ -5,11 +5,16 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.transform import Rotation
 
 from cdpr_ros import Estimator, read_frame
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.settings import Settings
 from cdpr_ros.datasets.ground_truth import read_ground_truth, resize_like
 from cdpr_ros.frame import DepthReading, Developed, Frame, Mosaic
+from cdpr_ros.pipeline.anchor_choice import choose_anchors
+from cdpr_ros.pipeline.anchors import DepthAnchor, PlaneAnchor
 from support.analytic import mosaic_by_malus
 
 
@@ -177,3 +182,13 @@ def test_a_plane_finds_the_table_in_a_tote_and_beside_a_carton_or_says_why_not(c
         assert "hardly in view" in estimate.reason
     else:
         assert np.abs(resize_like(estimate.depth, truth.depth_m) - truth.depth_m)[truth.glass].mean() < 0.035
+
+
+@pytest.mark.parametrize("unit_error", [1, 4, 10])
+def test_a_wrong_depth_unit_is_caught_also_when_a_wall_is_the_largest_plane(unit_error):
+    camera, (sine, cosine) = Camera.centred(160, 128, 150), (3**0.5 / 2, 0.5)
+    table, wall = np.array([0, -sine, -cosine, 0.3]), np.array([0, cosine, -sine, 0.5])
+    inverse = np.maximum(*(-np.tensordot(plane[:3], camera.rays().numpy(), 1) / plane[3] for plane in (table, wall)))
+    sensor = DepthAnchor(torch.tensor(unit_error / inverse), wall * [1, 1, 1, unit_error])
+    anchors, _ = choose_anchors({"depth": sensor, "plane": PlaneAnchor(table)}, camera, Settings())
+    assert bool(anchors) == (unit_error == 1)

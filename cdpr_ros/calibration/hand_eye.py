@@ -17,6 +17,7 @@ from cdpr_ros.core.poses import pose_matrix
 _MIN_VIEWS = 5
 _MIN_TURN_DEG = 5  # root mean square, about the second axis
 _MAX_ERROR_M = 0.004
+_MAX_SCALE_ERROR = 0.005
 
 
 def calibrate_hand_eye(
@@ -42,30 +43,39 @@ def calibrate_hand_eye(
     )
     if not np.isfinite(start).all():
         start = np.eye(4)
-    pose, error = _refined(start, mounts[0] @ start @ boards[0], detections, mounts, camera)
+    pose, scale, error = _refined(start, mounts[0] @ start @ boards[0], detections, mounts, camera)
     if not (error_m := error * float(boards[:, 2, 3].mean())) < _MAX_ERROR_M:
         raise InputError(
-            f"the frames and the poses disagree by {1e3 * error_m:.0f} mm; check their order, --mount, --square-m, "
+            f"the frames and the poses disagree by {1e3 * error_m:.0f} mm; check their order, --mount, "
             "and that the poses are the flange's in the base frame, in metres"
+        )
+    if abs(scale - 1) > _MAX_SCALE_ERROR:
+        raise InputError(
+            f"by the robot's movements, the squares are {scale:.3f} times --square-m; "
+            "measure ten of them together, and check the lens's calibration"
         )
     return pose, error_m
 
 
 def _refined(
     pose: np.ndarray, board: np.ndarray, detections: Sequence[BoardDetection], mounts: np.ndarray, camera: Camera
-) -> tuple[np.ndarray, float]:
-    """Minimises the reprojection error of all views together, since one view's distance and tilt are noisy."""
+) -> tuple[np.ndarray, float, float]:
+    """The pose, the board's true size over its stated one, and the reprojection error on the plane z = 1.
+
+    All views are fitted together, since one view's distance and tilt are noisy.
+    """
     seen = np.concatenate([camera.undistort(detection.pixels) for detection in detections])
 
     def residuals(changes: np.ndarray) -> np.ndarray:
-        in_camera = np.linalg.inv(mounts @ _moved(pose, changes[:6])) @ _moved(board, changes[6:])
+        in_camera = np.linalg.inv(mounts @ _moved(pose, changes[:6])) @ _moved(board, changes[6:12])
+        in_camera[:, :3, :3] *= 1 + changes[12]
         points = np.concatenate(
             [each.points_m @ view[:3, :3].T + view[:3, 3] for each, view in zip(detections, in_camera, strict=True)]
         )
         return np.nan_to_num(points[:, :2] / points[:, 2:] - seen).ravel()
 
-    fit = least_squares(residuals, np.zeros(12), max_nfev=50)
-    return _moved(pose, fit.x[:6]), float(np.sqrt(2 * np.mean(fit.fun**2)))
+    fit = least_squares(residuals, np.zeros(13), max_nfev=50)
+    return _moved(pose, fit.x[:6]), 1 + fit.x[12], float(np.sqrt(2 * np.mean(fit.fun**2)))
 
 
 def _moved(pose: np.ndarray, change: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from scipy.ndimage import median_filter
 
 _WIDEST_DEG = 75  # from the axis. A rectified image cannot show much more
 _LEAST_SLOPE = 0.2  # image radius for each radian; towards a fold it falls to 0
@@ -50,6 +51,7 @@ def valid_radius(coefficients: tuple[float, ...], fisheye: bool) -> float:
     angles, directions = np.radians(np.arange(0, _WIDEST_DEG, 0.1)), circle(16)
     seen = distort((np.tan(angles)[:, None, None] * directions).reshape(-1, 2), coefficients, fisheye)
     slopes = np.diff((seen.reshape(len(angles), -1, 2) * directions).sum(2), axis=0).min(1) / np.diff(angles)
+    slopes = median_filter(slopes, 21, mode="nearest")  # a rational model may have a pole that a zero all but cancels
     return float(np.tan(angles[max(1, np.cumprod(slopes > _LEAST_SLOPE).sum())]))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ class _Loader(yaml.SafeLoader):
     """Also reads the matrices of OpenCV's FileStorage."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_yaml_map)
+_Loader.add_constructor(
+    "tag:yaml.org,2002:opencv-matrix", lambda loader, node: loader.construct_mapping(node, deep=True)
+)
 
 
 def read_small_file(path: Path) -> bytes:
@@ -28,7 +31,7 @@ def read_small_file(path: Path) -> bytes:
 
 def read_yaml(path: Path) -> Any:
     """The first document. Raises ValueError with the cause."""
-    content = read_small_file(path).replace(b"%YAML:1.0", b"", 1)  # OpenCV's header is not valid YAML
+    content = re.sub(rb"%YAML:1\.0|^ *//.*", b"", read_small_file(path), flags=re.M)  # OpenCV's header and comments
     try:
         _check_limits(content)
         return next(yaml.load_all(content, _Loader), None) or {}

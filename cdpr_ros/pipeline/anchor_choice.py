@@ -71,7 +71,12 @@ def _conflict(first: Anchor, other: Anchor, camera: Camera) -> str:
     if isinstance(first, DepthAnchor):
         # Its largest plane may be a wall, the floor, or the top of whatever covers the table.
         is_floor = not is_tilted and first.plane[3] - plane[3] > _LEAST_TABLE_HEIGHT_M
-        if tilt_deg > _WALL_DEG or _share_on_plane(first, plane, camera) > _ON_TABLE[is_floor]:
+        heights = _relative_heights(first, plane, camera)
+        on_plane = np.mean(np.abs(heights) < _SAME_DISTANCE / 3)
+        if tilt_deg > _WALL_DEG:
+            is_through_table = on_plane < _ON_TABLE[True] and np.mean(heights < -0.5) > _ON_TABLE[False]
+            return "the depth camera sees no table, and much that lies far below it" if is_through_table else ""
+        if on_plane > _ON_TABLE[is_floor]:
             return ""
         differs = differs and not (1 - _TALLEST_LOAD) * other_m < first_m < other_m
     if is_tilted:
@@ -79,6 +84,7 @@ def _conflict(first: Anchor, other: Anchor, camera: Camera) -> str:
     return f"they put the table {first_m:.3f} and {other_m:.3f} m away" if differs else ""
 
 
-def _share_on_plane(anchor: DepthAnchor, plane: np.ndarray, camera: Camera) -> float:
+def _relative_heights(anchor: DepthAnchor, plane: np.ndarray, camera: Camera) -> np.ndarray:
+    """Of some readings above the plane, where the camera's own height is 1."""
     depth_m, rays = subsample(anchor.depth_m.isfinite(), anchor.depth_m, camera.rays(anchor.depth_m.device))
-    return float(np.mean(np.abs(plane[:3] @ rays * depth_m + plane[3]) < _SAME_DISTANCE / 3 * plane[3]))
+    return plane[:3] @ rays * depth_m / plane[3] + 1

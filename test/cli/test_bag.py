@@ -180,3 +180,11 @@ def test_frames_are_exported_with_their_depth_camera_and_poses_from_slow_tf(demo
     assert np.allclose(frame.depth.pose, np.diag([-1, -1, 1, 1]), atol=1e-6)
     assert np.allclose(frame.depth.depth_m[::-1, ::-1], demo.sensor_mm / 1e3)
     assert frame.depth.camera.size == demo.sensor_mm.shape
+
+
+def test_an_exported_frame_remembers_that_its_depth_camera_had_stopped(tmp_path):
+    depth = stamped(message(np.full((32, 32), 500, np.uint16), "16UC1"), 1)
+    records = [("/depth/image", 1, depth), ("/image_raw", 9, stamped(message(CELLS, "mono8"), 9))]
+    records.append(("/other/zstd", 9, CompressedImage(format="zstd")))  # damaged, but of no concern
+    assert bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--frames") == 0
+    assert "8.00 s from the frame" in read_frame(tmp_path / "out" / "000000").failed_anchors["depth"]

@@ -69,6 +69,20 @@ def test_a_file_that_is_cut_short_gives_its_whole_chunks(tmp_path, is_compressed
         Bag(cut, [IMAGE])
 
 
+def test_every_part_is_read_whichever_the_metadata_lists(tmp_path):
+    listed = recording(tmp_path / "run_0", [1], StoragePlugin.SQLITE3).parent.rename(tmp_path / "#2") / "run_0.db3"
+    recording(tmp_path / "other", [2], StoragePlugin.SQLITE3).rename(listed.with_name("run_1.db3"))
+    assert seconds_and_damage(listed.parent) == ([1, 2], "")
+    listed.unlink()
+    assert seconds_and_damage(listed.parent) == ([2], "run_0.db3 is missing")
+
+
+def test_zeros_from_a_power_cut_do_not_become_pixels(tmp_path):
+    content = (file := recording(tmp_path / "in")).read_bytes()
+    file.write_bytes(content[: len(content) * 3 // 4].ljust(len(content), b"\0"))
+    assert seconds_and_damage(file)[0] == [1, 2, 3, 4, 5, 6]
+
+
 def test_messages_in_the_log_of_a_killed_sqlite_recorder_are_read(tmp_path):
     database = sqlite3.connect(recording(tmp_path / "in", [1], StoragePlugin.SQLITE3), isolation_level=None)
     database.execute("PRAGMA journal_mode=WAL")

@@ -144,6 +144,8 @@ def test_hand_eye_calibration_is_within_a_millimetre_and_a_fifth_of_a_degree(rig
     assert error_m < 0.001
     assert error_deg < 0.2
 
+    assert calibrate(*command, "--square-m", SQUARE_M / 1.03) == 1  # as when a printer fits it to the page
+    assert re.search(r"are 1\.0(29|30|31) times --square-m", capsys.readouterr().err)
     np.savetxt(tmp_path / "poses.txt", flanges[::-1])
     assert calibrate(*command) == 1
     assert "check their order" in capsys.readouterr().err

@@ -27,6 +27,7 @@ FOLDED = [
 
 def opencv_file(path, camera, **fields):
     file = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
+    file.writeComment("flags: +fix_k3")
     fields |= {"image_width": 640, "image_height": 480, "camera_matrix": camera.matrix}
     for name, value in (fields | {"distortion_coefficients": np.array([camera.distortion]).T}).items():
         file.write(name, value)

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+import zstandard
 from sensor_msgs.msg import CompressedImage
 
 from cdpr_ros import read_frame
@@ -37,9 +38,9 @@ def rvl(depth):
     return struct.pack(f"<II{len(words)}I", *depth.shape[::-1], *words)
 
 
-def zstd(pixels, encoding):
+def zstd(pixels, encoding, compress=gzip.compress):
     header = struct.pack("<IIBII", *pixels.shape, 0, pixels[0].nbytes, len(encoding)) + encoding.encode()
-    return CompressedImage(format="zstd", data=header + gzip.compress(pixels.tobytes()))
+    return CompressedImage(format="zstd", data=header + compress(pixels.tobytes()))
 
 
 def png(pixels):
@@ -57,6 +58,7 @@ DEPTH_FORMS = {
     ),
     "compressed": compressed(DEPTH_MM, ".png", "16UC1; png compressed"),
     "zstd": zstd(DEPTH_MM, "16UC1"),
+    "true zstd": zstd(DEPTH_MM, "16UC1", zstandard.compress),
     "zstd metres": zstd((DEPTH_MM / 1e3).astype("f4"), "32FC1"),
 }
 

@@ -46,3 +46,12 @@ def test_an_unknown_time_or_frame_is_refused(arm, frame_id, second, cause):
 def test_a_transform_that_is_still_on_its_way_is_waited_for(arm):
     threading.Timer(0.05, arm.add, (transform("base", "wrist", 13, (0, 0, 5), about_z(90)), False)).start()
     assert arm.pose("camera", seen_from("base", 12), wait_s=10)[2, 3] == pytest.approx(3)
+
+
+def test_no_pose_is_invented_across_a_gap():
+    buffer = TransformBuffer()
+    for second in (1, 2, 12, 13):
+        buffer.add(transform("base", "camera", second, (float(second), 0.0, 0.0)), is_static=False)
+    assert buffer.pose("base", seen_from("camera", 12.5))[0, 3] == pytest.approx(-12.5)
+    with pytest.raises(InputError, match="no pose"):
+        buffer.pose("base", seen_from("camera", 6))

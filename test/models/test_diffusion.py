@@ -11,7 +11,7 @@ from cdpr_ros import Estimator, read_frame
 from cdpr_ros.core.errors import ModelError
 from cdpr_ros.frame import Developed, Frame
 from cdpr_ros.models.diffusion.attention import use_chunked_attention
-from cdpr_ros.models.diffusion.checkpoint import load_parts
+from cdpr_ros.models.diffusion.checkpoint import _load_strict, load_parts
 from cdpr_ros.models.diffusion.ensemble import merge_samples
 from cdpr_ros.models.diffusion.folding import fold_prompt, speed_up_group_norms
 from cdpr_ros.models.hub import needed_files
@@ -153,6 +153,16 @@ def test_missing_weights_are_never_left_random(checkpoint):
     save_file({name: value.clone() for name, value in load_file(path).items() if name != "conv_out.weight"}, path)
     with pytest.raises(ModelError, match=r"conv_out\.weight"):
         Estimator(model=checkpoint)
+
+
+def test_weights_with_a_hole_are_refused(tmp_path):
+    AutoencoderTiny().save_pretrained(tmp_path)
+    _load_strict(AutoencoderTiny, tmp_path)
+    with (tmp_path / "diffusion_pytorch_model.safetensors").open("r+b") as file:
+        file.seek(3 * 10**6)
+        file.write(bytes(10**6))
+    with pytest.raises(ValueError, match="damaged"):
+        _load_strict(AutoencoderTiny, tmp_path)
 
 
 def test_a_tokenizer_without_its_vocabulary_is_refused(checkpoint):

@@ -69,23 +69,29 @@ class Bag:
     def _file_paths(self) -> list[Path]:
         if self.path.is_file():
             return [self.path]
+        files = _files_in(self.path)
         try:
-            names = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
-            return [self.path / Path(name).name for name in names] or _files_in(self.path)
+            listed = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
+            missing = {_part_name(name) for name in listed} - set(map(_part_name, files))
+            self.damage += [f"{name} is missing" for name in sorted(missing)]
         except (OSError, ValueError, KeyError, TypeError):
             self.damage.append("it has no readable metadata.yaml, so its last file may be missing")
-            return _files_in(self.path)
+        return files
 
     def _open(self, path: Path) -> FinishedFile | UnfinishedMcap | None:
         try:
             file = open_storage(path, self._cleanup)
         except Exception as error:
-            advice = "; try the .recover command of sqlite3" if ".db3" in path.suffixes and path.exists() else ""
+            advice = "; try the .recover command of sqlite3" if ".db3" in path.suffixes else ""
             self.damage.append(f"{path.name} cannot be read ({describe(error)}){advice}")
             return None
         if isinstance(file, UnfinishedMcap):
             self.damage.append(f"{path.name} is cut short after {file.counts.total()} messages")
         return file
+
+
+def _part_name(path: str | Path) -> str:
+    return Path(path).name.removesuffix(".zstd")
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -48,7 +48,11 @@ class Replay:
 
     def frames(self, on_transforms: Callable[[Record], None] = lambda record: None) -> Iterator[RecordedFrame]:
         """`on_transforms` is given every TF record, in the order of time with the frames."""
-        transforms = self._bag.records([topic for topic, kind in self._bag.topics.items() if kind == TRANSFORMS])
+        topics = [topic for topic, kind in self._bag.topics.items() if kind == TRANSFORMS]
+        # A static link may be recorded late. Its first value holds from the start.
+        for static in reversed(list(self._bag.records([topic for topic in topics if topic.endswith("tf_static")]))):
+            self._store(static)
+        transforms = self._bag.records(topics)
         ahead = deque[Record]()  # TF is read further ahead than the images, since it may come at a low rate
         for image in self._images():
             while not (ahead and ahead[-1].time_ns > image.time_ns + LONGEST_WAIT_S * 1e9):

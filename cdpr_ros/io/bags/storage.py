@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 import sqlite3
 import struct
@@ -17,6 +18,8 @@ import zstandard
 from mcap.exceptions import McapError
 from mcap.reader import NonSeekingReader
 from rosbags.rosbag2 import Reader, ReaderError
+
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,31 @@ class UnfinishedMcap:
     def __init__(self, path: Path) -> None:
         self._path, self.types, self.counts = path, dict[str, str](), Counter[str]()
         with suppress(McapError, struct.error, zstandard.ZstdError, RuntimeError):  # the last is from lz4
-            for kind, record in self._messages():
+            for kind, record in self._messages(_written_length(path)):
                 self.types[record.topic] = kind
                 self.counts[record.topic] += 1
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         if any(self.counts[topic] for topic in topics):
-            yield from (record for _, record in islice(self._messages(), self.counts.total()) if record.topic in topics)
+            yield from (
+                record for _, record in islice(self._messages(math.inf), self.counts.total()) if record.topic in topics
+            )
 
-    def _messages(self) -> Iterator[tuple[str, Record]]:
+    def _messages(self, length: float) -> Iterator[tuple[str, Record]]:
         with self._path.open("rb") as file:
             for schema, channel, message in NonSeekingReader(file).iter_messages(log_time_order=False):
+                if file.tell() > length:
+                    return
                 yield schema.name if schema else "", Record(channel.topic, message.log_time, message.data)
+
+
+def _written_length(path: Path) -> int:
+    """A power cut can leave zeros in place of a file's last blocks."""
+    end = path.stat().st_size
+    with path.open("rb") as file:
+        while end >= _BLOCK and file.seek(end - _BLOCK) >= 0 and file.read(_BLOCK) == bytes(_BLOCK):
+            end -= _BLOCK
+    return end if end == path.stat().st_size else end - _BLOCK
 
 
 def open_storage(path: Path, cleanup: ExitStack) -> FinishedFile | UnfinishedMcap:
@@ -73,6 +89,10 @@ def open_storage(path: Path, cleanup: ExitStack) -> FinishedFile | UnfinishedMca
         path, _ = (Path(shutil.copyfile(each, Path(folder, each.name))) for each in (path, log))
         with closing(sqlite3.connect(path)) as database:
             database.execute("PRAGMA wal_checkpoint")
+    elif path.suffix == ".db3":  # rosbags puts the path into a URI, where # or % would change it
+        link = Path(cleanup.enter_context(TemporaryDirectory()), "bag.db3")
+        link.symlink_to(path.resolve())
+        path = link
     try:
         return FinishedFile(path, cleanup)
     except ReaderError:

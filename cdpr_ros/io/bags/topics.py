@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from cdpr_ros.core.errors import InputError
@@ -27,12 +28,13 @@ from cdpr_ros.polarization.inspection import mosaic_warnings
 
 
 def find_topics(bag: Bag, settings: BagSettings) -> Topics:
-    first_images = {
-        topic: bag.message(next(bag.records([topic])))
-        for topic, kind in bag.topics.items()
-        if kind in (IMAGE, COMPRESSED_IMAGE) and bag.count(topic)
-    }
-    encodings = {topic: encoding_name(image) for topic, image in first_images.items()}
+    first_images, encodings = {}, {}
+    for topic in (topic for topic, kind in bag.topics.items() if kind in (IMAGE, COMPRESSED_IMAGE)):
+        for record in islice(bag.records([topic]), 3):
+            with suppress(InputError):  # one damaged message must not hide its topic, nor stop the others
+                first_images[topic] = bag.message(record)
+                encodings[topic] = encoding_name(first_images[topic])
+                break
     inputs = {topic: name for topic, name in encodings.items() if not is_own_output(topic)}
     depths = [topic for topic, name in inputs.items() if _may_be_depth(topic, name)]
     if settings.raw_form == "topics":

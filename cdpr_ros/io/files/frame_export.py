@@ -12,6 +12,7 @@ from cdpr_ros.core.poses import pose_numbers
 from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.core.writing import atomically
 from cdpr_ros.frame import AngleImages, DepthReading, Frame, Mosaic
+from cdpr_ros.io.files import anchor_faults
 from cdpr_ros.io.files.images import depth_as_uint16, write_png
 from cdpr_ros.io.files.intrinsics import write_camera
 from cdpr_ros.io.raw import ANGLES_DEG
@@ -26,6 +27,10 @@ def export_frame(destination: Path, frame: Frame, form: RawFormat) -> None:
             write_camera(folder / "camera_info.yaml", frame.camera)
         if frame.depth:
             _write_depth(folder, frame.depth, form.depth_unit_m)
+        motion_error_m = frame.depth.motion_error_m if frame.depth else 0
+        if frame.failed_anchors or motion_error_m:
+            faults = {**frame.failed_anchors, "motion_error_m": motion_error_m}
+            (folder / anchor_faults.FILE_NAME).write_text(yaml.safe_dump(faults))
         if frame.table_plane:
             _write_numbers(folder / "table_plane.txt", frame.table_plane)
         if frame.pose is not None:

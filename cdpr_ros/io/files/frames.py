@@ -15,6 +15,7 @@ from cdpr_ros.core.options import read_config
 from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.frame import DepthReading, Developed, Frame, check_size
 from cdpr_ros.io.encodings import Encoding, from_bytes, raw_encoding
+from cdpr_ros.io.files import anchor_faults
 from cdpr_ros.io.files.images import read_image
 from cdpr_ros.io.files.intrinsics import read_camera
 from cdpr_ros.io.files.numbers import read_numbers, read_pose
@@ -41,10 +42,12 @@ def read_frame(path: str | Path, camera: Camera | None = None, **raw_format: Any
     if own_format.exists():
         form = RawFormat.from_mapping(raw_format | read_config(own_format))
     camera = camera or (read_camera(calibration) if calibration.exists() else None)
-    files = raw_files(path)
+    files, faults_file = raw_files(path), path / anchor_faults.FILE_NAME
+    faults = anchor_faults.AnchorFaults.from_mapping(read_config(faults_file) if faults_file.exists() else {})
     return replace(
         _read_raw(files, camera, form) if files else Frame(_read_developed(path), camera),
-        depth=_read_depth_camera(path, form.depth_unit_m),
+        depth=_read_depth_camera(path, form.depth_unit_m, faults.motion_error_m),
+        failed_anchors=faults.failed_anchors,
         table_plane=read_numbers(path / "table_plane.txt", 4),
         pose=read_pose(path / "camera_pose.txt"),
     )
@@ -91,12 +94,12 @@ def _read_headerless(path: Path, camera: Camera | None, encoding: Encoding) -> n
     )
 
 
-def _read_depth_camera(folder: Path, unit_m: float) -> DepthReading | None:
+def _read_depth_camera(folder: Path, unit_m: float, motion_error_m: float) -> DepthReading | None:
     image, calibration = folder / "sensor_depth.png", folder / "depth_camera_info.yaml"
     if not image.exists():
         return None
-    camera = read_camera(calibration) if calibration.exists() else None
-    return DepthReading(read_depth_m(image, 1 / unit_m), camera, read_pose(folder / "depth_pose.txt"))
+    camera = read_camera(calibration, of_depth=True) if calibration.exists() else None
+    return DepthReading(read_depth_m(image, 1 / unit_m), camera, read_pose(folder / "depth_pose.txt"), motion_error_m)
 
 
 def read_depth_m(path: Path, units_per_metre: float) -> np.ndarray:

@@ -28,11 +28,14 @@ def camera_from_fields(
     model: str,
     d: Sequence[float],
     is_crop: bool = False,
+    of_depth: bool = False,
 ) -> Camera:
     """Some drivers leave K or P empty, so P is used if K is missing."""
     matrix = np.array(k, float).reshape(3, 3)
-    if not _is_calibrated(matrix):
-        matrix, d = np.array(p, float).reshape(3, 4)[:, :3], ()
+    rectified = np.array(p, float).reshape(3, 4)[:, :3]
+    # Stereo depth is rectified: P describes it, while K and D are of the raw image.
+    if not _is_calibrated(matrix) or (of_depth and _is_calibrated(rectified) and not np.allclose(rectified, matrix)):
+        matrix, d = rectified, ()
     if not _is_calibrated(matrix) or min(width, height) <= 0:
         raise InputError("the camera is not calibrated: its size or both of K and P are zero or NaN")
     model = _MODEL_NAMES.get(model.lower(), model.lower())
@@ -63,10 +66,10 @@ def _is_calibrated(matrix: np.ndarray) -> bool:
     return bool(np.isfinite(matrix).all() and matrix[0, 0] > 0 and matrix[1, 1] > 0)
 
 
-def read_camera(path: Path) -> Camera:
+def read_camera(path: Path, of_depth: bool = False) -> Camera:
     try:
         fields = _read_xml(path) if path.suffix.lower() == ".xml" else read_yaml(path)
-        return _from_kalibr(fields) if "cam0" in fields else _from_ros_or_opencv(fields)
+        return _from_kalibr(fields) if "cam0" in fields else _from_ros_or_opencv(fields, of_depth)
     except KeyError as error:
         raise InputError(f"{path} is not a calibration file of ROS, OpenCV or Kalibr: it has no {error}") from error
     except (TypeError, ValueError, AttributeError, OverflowError, ElementTree.ParseError) as error:
@@ -93,7 +96,7 @@ def _from_kalibr(cameras: dict[str, Any]) -> Camera:
     return camera_from_fields(width, height, matrix, [0] * 12, fields["distortion_model"], coefficients)
 
 
-def _from_ros_or_opencv(fields: dict[str, Any]) -> Camera:
+def _from_ros_or_opencv(fields: dict[str, Any], of_depth: bool) -> Camera:
     """The other names are those of OpenCV's samples and tools, and of `ros2 topic echo`."""
 
     def field(*names: str) -> Any:
@@ -111,9 +114,9 @@ def _from_ros_or_opencv(fields: dict[str, Any]) -> Camera:
             "four coefficients may describe either lens model; add distortion_model: equidistant or plumb_bob"
         )
     model = model or ("rational_polynomial" if len(coefficients) > 5 else "plumb_bob")
-    projection = _numbers(fields.get("projection_matrix", [0] * 12))
+    projection = _numbers(fields.get("projection_matrix") or fields.get("p", [0] * 12))
     return camera_from_fields(
-        width, height, _numbers(matrix), projection, model, coefficients, fields.get("is_crop") is True
+        width, height, _numbers(matrix), projection, model, coefficients, fields.get("is_crop") is True, of_depth
     )
 
 

@@ -62,9 +62,7 @@ def _depth_m_from_disparity(message: Any) -> np.ndarray:
 def camera_from_info(info: Any, of_depth: bool = False) -> Camera:
     """The intrinsics of the published images, after applying the region of interest and binning."""
     k, d, p = (list(values) for values in (info.k, info.d, info.p))
-    if of_depth and p[0] > 0 and not np.allclose([p[0], p[2], p[5], p[6]], [k[0], k[2], k[4], k[5]]):
-        k = [0.0] * 9  # stereo depth is rectified: P describes it, while K and D are of the raw image
-    camera = camera_from_fields(info.width, info.height, k, p, info.distortion_model, d)
+    camera = camera_from_fields(info.width, info.height, k, p, info.distortion_model, d, of_depth=of_depth)
     roi = info.roi
     if roi.width and roi.height:
         camera = camera.cropped(roi.x_offset, roi.y_offset, roi.width, roi.height)

@@ -16,6 +16,7 @@ from cdpr_ros.io.messages.stamped_buffer import StampedBuffer
 from cdpr_ros.io.messages.transforms import TransformBuffer
 
 _WAIT_S = 0.1
+_KEPT_IMAGES = 64  # 0.7 s of a fast depth camera, since a large raw frame arrives late
 _MAX_LATENCY_S = 1.0  # of a driver. A stamp that is further than this from its arrival comes from another clock
 _SIMULTANEOUS_S = 0.005
 _LEAST_MOTION = 3e-4  # metres or radians; less is not worth reprojecting for
@@ -36,7 +37,7 @@ class DepthPairing:
         self.info: Any = None  # the depth camera's latest CameraInfo
         self.has_received = False
         self._transforms, self._info_topic, self._wait_s = transforms, info_topic, _WAIT_S * is_live
-        self._by_stamp, self._by_arrival = StampedBuffer[Received](), StampedBuffer[Received]()
+        self._by_stamp, self._by_arrival = (StampedBuffer[Received](_KEPT_IMAGES) for _ in range(2))
         self._is_on_our_clock = True
 
     def add(self, message: Any, arrival_ns: int) -> None:

@@ -89,7 +89,9 @@ class TransformBuffer:
             if wait_s and time_ns - end_ns < 2 * period_ns:
                 wait_s = min(wait_s + period_ns / 1e9, LONGEST_WAIT_S)
             (start_ns, start), (end_ns, end) = _either_side(link, time_ns, wait_s)
-            if start_ns - _MAX_EXTRAPOLATION_NS <= time_ns <= end_ns + _MAX_EXTRAPOLATION_NS:
+            gaps_ns = abs(time_ns - start_ns), abs(time_ns - end_ns)
+            is_at_sample = min(gaps_ns) <= _MAX_EXTRAPOLATION_NS
+            if is_at_sample or (start_ns < time_ns < end_ns and max(gaps_ns) <= LONGEST_WAIT_S * 1e9):
                 return interpolate_poses(start, end, (time_ns - start_ns) / max(end_ns - start_ns, 1))
         if child in self._static:
             return _matrix(self._static[child])

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import zstandard
 
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.frame import check_size
@@ -36,9 +37,13 @@ def as_plain_image(image: Any) -> Any:
     plain, start = _zstd_header(image)
     check_size(plain.height, plain.width)
     size = plain.height * min(plain.step, plain.width * _MAX_BYTES_A_PIXEL)
-    try:  # the plugin writes gzip, in spite of its name
-        plain.data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(bytes(image.data[start:]), size + 1)
-    except zlib.error as error:
+    payload = bytes(image.data[start:])
+    try:
+        if payload.startswith(zstandard.FRAME_HEADER):
+            plain.data = zstandard.ZstdDecompressor().stream_reader(payload).read(size + 1)
+        else:  # Jazzy's plugin writes gzip, in spite of its name
+            plain.data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(payload, size + 1)
+    except (zlib.error, zstandard.ZstdError) as error:
         raise InputError(f"the zstd image is damaged: {error}") from error
     return plain
 

@@ -16,6 +16,7 @@ from cdpr_ros.models.gate import Gate
 
 GATE_FILE, INDEX_FILE = "confidence_predictor.pth", "model_index.json"
 _PAPER_SIDE = 768
+_HOLE = 4096  # values
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,16 @@ def _load_strict(kind: Any, folder: Path, **options: Any) -> Any:
     )
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"{folder.name} lacks {len(missing)} of its weights, such as {missing[0]}")
+    if any(map(_has_hole, network.parameters())):
+        raise ValueError(f"{folder.name} is damaged: a part of its weights is zero; download or copy it again")
     return network
+
+
+def _has_hole(weights: Tensor) -> bool:
+    """These files have no checksum, but training never leaves a long run of zeros among other values."""
+    values = weights.flatten()
+    is_filled = values[: len(values) // _HOLE * _HOLE].view(-1, _HOLE)[:, ::17].any(1)
+    return bool(is_filled.any() and not is_filled.all())
 
 
 @torch.no_grad()
