@@ -41,7 +41,7 @@ class Prediction:
     ambiguity: Ambiguity = Ambiguity.SCALE
     shift_guess: float | None = None  # used when an anchor spans too little depth to determine the shift
     table: Tensor | None = None  # (H, W), the probability that a pixel shows the table itself, if the model can tell
-    wrong_plane: Tensor | None = None  # (), the probability that the plane which the model was given is tilted
+    unhinted_normals: Tensor | None = None  # (3, H, W), from a pass in which the model was not given the plane
 
     def resized(self, size: Size) -> Prediction:
         resized = self.transformed(lambda maps: resize(maps, size), unit_length)
@@ -54,4 +54,4 @@ class Prediction:
         return replace(self, **moved)
 
     def maps(self) -> dict[str, Tensor]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor) and value.ndim >= 2}
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}

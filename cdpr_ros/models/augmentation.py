@@ -17,13 +17,13 @@ from cdpr_ros.polarization.image import PolarImage
 _LEAST_TILT = 0.2  # sine; a camera that looks down more steeply sees the same scene at any roll
 
 
-def predict_upright(model: Model, inputs: ModelInput, size: Size) -> Prediction:
+def predict_upright(model: Model, inputs: ModelInput, size: Size, hides_plane: bool = False) -> Prediction:
     """Models know upright scenes best. So the image of a rolled camera is turned by quarters, and the result back."""
     x, y = (0.0, 0.0) if inputs.table_plane is None else inputs.table_plane[:2].tolist()
     quarters = round(math.atan2(x, -y) / (math.pi / 2)) % 4 if math.hypot(x, y) > _LEAST_TILT else 0
     for _ in range(quarters):
         inputs, size = inputs.rotated(), (size[1], size[0])
-    prediction = model.predict(inputs, size)
+    prediction = model.predict(replace(inputs, table_plane=None) if hides_plane else inputs, size)
     for _ in range(-quarters % 4):
         prediction = prediction.transformed(lambda maps: maps.rot90(1, (-2, -1)), rotate_vectors)
     return prediction

@@ -13,7 +13,7 @@ from cdpr_ros.geometry.upsampling import guided_upsampling
 from cdpr_ros.models.augmentation import averaged, predict_mirrored, predict_upright, recoloured
 from cdpr_ros.models.close_ups import choose_windows, with_close_up
 from cdpr_ros.models.interface import Model, ModelInput
-from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor
+from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
 from cdpr_ros.polarization.image import PolarImage
 
@@ -23,7 +23,9 @@ def predict(observation: Observation, anchor: Anchor | None, model: Model, setti
     inputs, size = model_input(observation, anchor, settings), model.input_size(observation.frame.picture.size)
     augment = model.best_augment if settings.augment == "auto" else settings.augment
     views = [inputs, recoloured(inputs)] if augment in ("colour", "both") else [inputs]
-    whole = [predict_upright(model, view, size) for view in views]
+    # A model repeats the plane that it is given, right or wrong. So the first pass goes without, and serves as a check.
+    checks_plane = isinstance(anchor, PlaneAnchor)
+    whole = [predict_upright(model, view, size, checks_plane and view is inputs) for view in views]
 
     windows = []
     if model.max_zoom > 1 and settings.close_ups:
@@ -40,6 +42,8 @@ def predict(observation: Observation, anchor: Anchor | None, model: Model, setti
         prediction = with_close_up(prediction, _refined(predict_mirrored(model, crop, size), crop), window)
     if not (prediction.relative_depth.sum() + prediction.uncertainty.sum()).isfinite():
         raise ModelError("the model gave NaN; if it does not run in float32, set precision to float32")
+    if checks_plane:
+        return replace(prediction, unhinted_normals=resize(whole[0].normals, inputs.camera.size))
     return prediction
 
 

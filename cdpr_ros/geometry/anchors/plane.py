@@ -95,9 +95,9 @@ def _fit_lowest_large_surface(
 
 
 def _tilt_probability(prediction: Prediction, table: Tensor, normal: np.ndarray) -> float:
-    """The model's own opinion, or what the angle between the plane and its normals suggests, whichever is higher."""
-    [normals] = subsample(table, prediction.normals)
+    """From the angle between the plane and the table as the model sees it."""
+    unhinted = prediction.unhinted_normals
+    [normals] = subsample(table, prediction.normals if unhinted is None else unhinted)
     seen = np.median(normals, axis=1) if normals.size else normal
     angle_deg = math.degrees(math.acos(min(1, seen @ normal / np.linalg.norm(seen))))
-    by_angle = float(np.interp(angle_deg, [_HARMLESS_DEG, _CERTAIN_DEG], [0, 1]))
-    return by_angle if prediction.wrong_plane is None else max(by_angle, float(prediction.wrong_plane))
+    return float(np.interp(angle_deg, [_HARMLESS_DEG, _CERTAIN_DEG], [0, 1]))

@@ -63,7 +63,6 @@ class CompactModel:
         return replace(
             prediction,
             table=resize(maps.table_logit[0, 0], size).sigmoid(),
-            wrong_plane=maps.wrong_plane_logit[0].sigmoid(),
         )
 
     def _zoom(self, size: Size) -> float:

@@ -31,7 +31,6 @@ class Maps(NamedTuple):
     object_logit: Tensor  # (B, 1, H / 2, W / 2), it shows a transparent object, or the cap or label of one
     outline_logit: Tensor  # (B, 1, H / 2, W / 2), it lies on the outline of such an object
     shapes: Tensor  # (B, 8, H / 8, W / 8), that object's bounding cylinder, split by SHAPE_PARTS
-    wrong_plane_logit: Tensor  # (B,), the plane that the network was given is not the table's
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -116,7 +115,6 @@ class CompactNetwork(nn.Module):
         self.depth_hints = _zeroed(quarter, backbone.width, 4)
         self.mask_head = nn.Sequential(nn.Conv2d(half, half, 1), nn.ReLU(), nn.Conv2d(half, 3, 1))
         self.shape_head = _convolution(eighth, eighth).append(nn.ReLU()).append(nn.Conv2d(eighth, sum(SHAPE_PARTS), 1))
-        self.plane_head = nn.Sequential(nn.Conv2d(sixteenth, quarter, 1), nn.ReLU(), nn.Conv2d(quarter, 1, 1))
 
     def forward(self, inputs: NetworkInput) -> Maps:
         half, quarter, gated_polarization, gate = self._fuse(inputs)
@@ -132,7 +130,7 @@ class CompactNetwork(nn.Module):
             levels.append(self.stages[level + 1](_doubled(self.narrowing[level](levels[-1])).to(skip.dtype) + skip))
 
         blending, masks = self.blending(levels[3]), self.mask_head(levels[3])
-        shapes, wrong_plane = self.shape_head(levels[1]), self.plane_head(levels[0]).mean((1, 2, 3))
+        shapes = self.shape_head(levels[1])
         with torch.autocast("cuda" if gate.is_cuda else "cpu", enabled=False):  # or depth would come out in steps
             maps = _doubled_sharply(self.head(levels[3].float()), blending.float())
             log_depth, normals, glass, log_uncertainty = maps.split([1, 3, 1, 1], 1)
@@ -148,7 +146,6 @@ class CompactNetwork(nn.Module):
                 object_logit=objects - 2,
                 outline_logit=outlines - 4,
                 shapes=shapes.float(),
-                wrong_plane_logit=2 * wrong_plane.float() - 2,
             )
 
     def _fuse(self, inputs: NetworkInput) -> tuple[Tensor, ...]:

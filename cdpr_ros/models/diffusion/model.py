@@ -53,5 +53,4 @@ class CdprModel:
             ambiguity=Ambiguity.SCALE_AND_SHIFT,
             shift_guess=shift,
             table=companion.table,
-            wrong_plane=companion.wrong_plane,
         )

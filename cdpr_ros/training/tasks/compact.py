@@ -8,7 +8,6 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from cdpr_ros.models.compact.checkpoint import BUNDLED, CompactConfig, build_network, load_network, save_network
 from cdpr_ros.models.compact.inputs import network_input
@@ -22,8 +21,8 @@ from cdpr_ros.training.samples import Samples
 from cdpr_ros.training.tasks.compact_losses import depth_losses, object_losses, surface_losses
 
 _ABSENT_SHARE, _CORRUPT_SHARE = 0.22, 0.04  # of the polarization
-_SENSOR_SHARE = 0.58
-_PLANE_SHARE, _WRONG_PLANE_SHARE = 0.85, 0.25  # of the frames without a depth camera
+_SENSOR_SHARE = 0.5
+_PLANE_SHARE = 0.35  # of the frames without a depth camera
 _LEAST_GATE = 0.5
 
 
@@ -51,7 +50,7 @@ class CompactTask:
         has_polarization = samples.polarized.flatten(1).any(1) & is_kept & self._recipe.polarization
 
         has_sensor = samples.sensor_m.flatten(1).any(1)[:, None, None, None] & rng.chance(_SENSOR_SHARE)
-        plane, tilt_rad = _plane_hint(samples, has_sensor.flatten(1), rng)
+        plane = _plane_hint(samples, has_sensor.flatten(1), rng)
         sensor_m = with_more_faults(samples.sensor_m, rng) * has_sensor
         inputs = network_input(rgb, polarization, has_polarization, samples.rays(), plane, sensor_m)
         maps = network(inputs.converted(lambda maps: maps.contiguous(memory_format=torch.channels_last)))
@@ -59,15 +58,11 @@ class CompactTask:
         # Left alone, the gate of a one-pass model closes for good.
         gate = maps.gate.mean((1, 2, 3))
         gate_error = gate.where(is_corrupt.flatten(), (_LEAST_GATE - gate).relu()) * has_polarization
-        is_checked = plane.any(1) & ~has_sensor.flatten()
-        plane_error = binary_cross_entropy_with_logits(
-            maps.wrong_plane_logit, (tilt_rad > 0).float(), is_checked.float()
-        )
         return (
             depth_losses(maps, samples, inputs.rays, has_sensor)
             | surface_losses(maps, samples)
             | object_losses(maps, samples, inputs.rays)
-            | {"gate": 0.5 * gate_error.mean(), "plane": 0.25 * plane_error}
+            | {"gate": 0.5 * gate_error.mean()}
         )
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
@@ -79,14 +74,9 @@ class CompactTask:
         save_network(folder, self.network, self._config)
 
 
-def _plane_hint(samples: Samples, has_sensor: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
-    """The plane (B, 4) that the network is given, and by how much (B,) that was tilted on purpose.
-
-    Without a depth camera it is often missing and sometimes wrong, so that the network checks it against the image.
-    """
-    tilt_rad = (rng.chance(_WRONG_PLANE_SHARE) * rng.uniform(0.08, 0.45) * (1 + 2 * rng.chance(0.15))).flatten(1)
+def _plane_hint(samples: Samples, has_sensor: Tensor, rng: BatchRng) -> Tensor:
+    """The plane (B, 4) that the network is given. It is often missing, since a plane is checked without it."""
     normal, distance_m = samples.table_plane.split([3, 1], 1)
-    sideways = functional.normalize(torch.linalg.cross(normal, rng.normal(0, 1, 3).flatten(1)))
-    normal = functional.normalize(normal * tilt_rad.cos() + sideways * (tilt_rad.sin() + 0.005))
-    given = torch.cat([normal, distance_m], 1) * rng.chance(_PLANE_SHARE).flatten(1)
-    return samples.sensor_plane.where(has_sensor, given), tilt_rad.flatten()
+    measured = functional.normalize(normal + rng.normal(0, 0.01, 3).flatten(1)) * normal.any(1, keepdim=True)
+    given = torch.cat([measured, distance_m], 1) * rng.chance(_PLANE_SHARE).flatten(1)
+    return samples.sensor_plane.where(has_sensor, given)
