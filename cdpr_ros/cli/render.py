@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", required=True, type=Path, metavar="DIR", help="Output folder, with one subfolder for each frame."
     )
     parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N. auto uses CUDA if it is available.")
-    parser.add_argument("--workers", type=int, default=0, help="Processes that build scenes. A GPU needs several.")
+    parser.add_argument("--workers", type=int, default=0, help="Processes that render. A GPU needs several.")
     add_flags(parser, RenderRecipe)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -63,7 +63,7 @@ class CropSource:
     def __len__(self) -> int:
         return _CROPS_PER_SOURCE + len(self._paths)
 
-    def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Pairs]:
+    def samples(self, indices: Iterable[int], size: Size, device: torch.device) -> Iterator[Pairs]:
         return in_workers(partial(self._crop, size=size), indices, self._workers, device)
 
     def _crop(self, index: int, size: Size) -> Pairs:

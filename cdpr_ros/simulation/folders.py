@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from tqdm import tqdm
 
+from cdpr_ros.core.parallel import in_workers
 from cdpr_ros.datasets.ground_truth import DEPTH_FILES, normals_as_colours, write_frame_folder
 from cdpr_ros.io.files.images import depth_as_uint16
 from cdpr_ros.simulation.recipes import RenderRecipe
@@ -15,11 +16,24 @@ from cdpr_ros.simulation.renderer import RenderedFrame, Renderer
 
 
 def render_folders(out: Path, recipe: RenderRecipe, device: torch.device, workers: int = 0) -> None:
-    folders = [out / f"{recipe.seed}-{scene:05}-{view}" for scene, view in np.ndindex(recipe.scenes, recipe.views)]
-    missing = [number for number, folder in enumerate(folders) if not folder.exists()]
-    frames = Renderer(recipe, workers).frames(missing, device)
-    for number, frame in zip(tqdm(missing, unit="frame"), frames, strict=True):
-        write_folder(folders[number], frame)
+    renderer = Renderer(recipe)
+    missing = [number for number in range(recipe.scenes * recipe.views) if not _folder(out, recipe, number).exists()]
+    scenes = list(renderer.by_scene(missing))
+    for _ in tqdm(
+        in_workers(partial(_write_scene, renderer, out, device), scenes, workers, device),
+        total=len(scenes),
+        unit="scene",
+    ):
+        pass
+
+
+def _write_scene(renderer: Renderer, out: Path, device: torch.device, numbers: list[int]) -> None:
+    for number, frame in zip(numbers, renderer.frames(numbers, device), strict=True):
+        write_folder(_folder(out, renderer.recipe, number), frame)
+
+
+def _folder(out: Path, recipe: RenderRecipe, number: int) -> Path:
+    return out / f"{recipe.seed}-{number // recipe.views:05}-{number % recipe.views}"
 
 
 def write_folder(folder: Path, frame: RenderedFrame) -> None:

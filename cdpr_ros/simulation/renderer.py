@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -12,7 +13,6 @@ from numpy.random import Generator
 from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.parallel import in_workers
 from cdpr_ros.datasets.ground_truth import GroundTruth
 from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.frame import DepthReading, Frame, Mosaic
@@ -23,9 +23,9 @@ from cdpr_ros.simulation.polarization_camera import record_mosaic
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.scenes.assets import Assets
 from cdpr_ros.simulation.scenes.layout import random_scene
-from cdpr_ros.simulation.scenes.scene import View, Workspace
+from cdpr_ros.simulation.scenes.scene import View
 from cdpr_ros.simulation.scenes.views import close_up, random_view
-from cdpr_ros.simulation.tracer.packed_scene import PackedScene, pack_scene
+from cdpr_ros.simulation.tracer.packed_scene import pack_scene
 from cdpr_ros.simulation.tracer.tracer import TracedImage, Tracer
 
 _RAW_SCALES = (2, 2, 3, 3, 4, 4)
@@ -62,26 +62,30 @@ class RenderedFrame:
 
 
 class Renderer:
-    def __init__(self, recipe: RenderRecipe, workers: int = 0) -> None:
-        self._recipe, self._assets, self._workers = recipe, Assets.named_in(recipe), workers
+    """Frame `scene * views + view` has that number. Each process that gets a copy loads the assets for itself."""
 
-    def frames(self, numbers: Sequence[int], device: torch.device) -> Iterator[RenderedFrame]:
-        """Frame `scene * views + view` for each of `numbers`."""
-        recipe = self._recipe
-        by_scene = [(scene, list(group)) for scene, group in groupby(numbers, lambda number: number // recipe.views)]
-        built = in_workers(self._build, [scene for scene, _ in by_scene], self._workers, device)
-        for (packed, workspace), (scene, group) in zip(built, by_scene, strict=True):
-            tracer = Tracer(packed, device)
+    def __init__(self, recipe: RenderRecipe) -> None:
+        self.recipe = recipe
+
+    def frames(self, numbers: Iterable[int], device: torch.device) -> Iterator[RenderedFrame]:
+        recipe = self.recipe
+        for group in self.by_scene(numbers):
+            seed = [recipe.seed, group[0] // recipe.views]
+            scene = random_scene(np.random.default_rng(seed), self._assets, recipe.room, with_fixtures=recipe.room)
+            tracer, workspace = Tracer(pack_scene(scene), device), scene.workspace
             for number in group:
-                rng = np.random.default_rng([recipe.seed, scene, number % recipe.views + 1])
+                rng = np.random.default_rng([*seed, number % recipe.views + 1])
                 view = random_view(rng, workspace, recipe.upright)
                 view = close_up(rng, view, workspace) if rng.random() < recipe.close_ups else view
                 yield render_frame(tracer, view, recipe, rng, workspace.objects)
 
-    def _build(self, number: int) -> tuple[PackedScene, Workspace]:
-        rng, in_room = np.random.default_rng([self._recipe.seed, number]), self._recipe.room
-        scene = random_scene(rng, self._assets, in_room, with_fixtures=in_room)
-        return pack_scene(scene), scene.workspace
+    def by_scene(self, numbers: Iterable[int]) -> Iterator[list[int]]:
+        """Neighbouring numbers that share a scene, which is built once for them."""
+        return (list(group) for _, group in groupby(numbers, lambda number: number // self.recipe.views))
+
+    @cached_property
+    def _assets(self) -> Assets:
+        return Assets.named_in(self.recipe)
 
 
 def render_frame(
@@ -98,7 +102,8 @@ def render_frame(
 
 
 def _visible(objects: Sequence[GroundTruthObject], view: View, traced: TracedImage) -> Iterator[GroundTruthObject]:
+    instances, on_ray = traced.instances.cpu().numpy(), traced.instances_on_ray.cpu().numpy()
     for each in objects:
-        if pixels := int((traced.instances == each.id).sum()):
-            share = pixels / int((traced.instances_on_ray >> each.id - 1 & 1).sum())
+        if pixels := np.count_nonzero(instances == each.id):
+            share = float(pixels / np.count_nonzero(on_ray & 1 << each.id - 1))
             yield replace(each.transformed(np.linalg.inv(view.pose)), visible_share=round(share, 3))

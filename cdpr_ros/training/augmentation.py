@@ -115,7 +115,9 @@ def photographed(samples: Samples, rng: BatchRng) -> tuple[Tensor, Tensor]:
 
     light = light * (is_colour * rng.normal(0, 0.1, 3)).exp()
     light = normalise_exposure(light.where(rng.chance(0.4), balance_white(light))) * rng.normal(0.05, 0.3).exp()
-    return to_display(light) ** rng.normal(0.08, 0.2).exp(), encode_polarization(stokes)
+    rgb = to_display(light) ** rng.normal(0.08, 0.2).exp()
+    s_curve = rgb.square() * (3 - 2 * rgb)  # as the processor of a colour camera applies
+    return torch.lerp(rgb, s_curve, rng.uniform(-1, 0.8).relu()), encode_polarization(stokes)
 
 
 def _through_a_bad_lens(maps: Tensor, rng: BatchRng) -> Tensor:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,7 +23,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 class Source(Protocol):
     def __len__(self) -> int: ...
 
-    def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Batch]:
+    def samples(self, indices: Iterable[int], size: Size, device: torch.device) -> Iterator[Batch]:
         """Batches of one."""
 
 
@@ -41,42 +42,55 @@ def batches(sources: Sequence[Source], shares: Sequence[float], recipe: TrainRec
     drawn = counts(0, first * recipe.batch)
     while True:
         wanted = counts(drawn.sum(), drawn.sum() + recipe.batch)
-        parts = [pool.take(int(at), int(count)) for pool, at, count in zip(pools, drawn, wanted, strict=True) if count]
+        parts = [pool.take(range(at, at + more)) for pool, at, more in zip(pools, drawn, wanted, strict=True) if more]
         drawn += wanted
         yield parts[0]._make(map(torch.cat, zip(*parts, strict=True)))
 
 
 class _Pool:
+    """Holds a whole source if it fits. Otherwise it is a window that slides over the source while frames are made."""
+
     def __init__(self, source: Source, capacity: int, recipe: TrainRecipe) -> None:
         self._source, self._recipe, self._process = source, recipe, PartialState()
-        self._capacity = min(capacity, len(source))
+        self._capacity, self._holds_all = min(capacity, len(source)), capacity >= len(source)
+        self._rows = self._capacity + (0 if self._holds_all else recipe.batch)  # a window moves on within a batch
         self._held: Batch = None
-        self._first_held = -1
+        self._incoming: Iterator[Batch] | None = None
+        self._next_frame = 0
 
-    def take(self, drawn: int, count: int) -> Batch:
-        """The `count` frames that follow the first `drawn`."""
-        process, capacity = self._process, self._capacity
-        filling = drawn // (capacity * self._recipe.reuse) * process.num_processes + process.process_index
-        first = filling * capacity % len(self._source) if capacity < len(self._source) else 0
-        if first != self._first_held:
-            self._fill(first)
-        places = (divmod(place, capacity) for place in range(drawn, drawn + count))
-        rows = [_order(capacity, self._recipe.seed, process.process_index, epoch)[place] for epoch, place in places]
-        chosen = torch.tensor(rows).to(process.device, non_blocking=True)
-        return self._held._make(field[chosen].float() for field in self._held)
+    def take(self, draws: range) -> Batch:
+        capacity, reuse, process = self._capacity, self._recipe.reuse, self._process
+        if self._holds_all:
+            places = (divmod(draw, capacity) for draw in draws)
+            frames = [_order(capacity, self._recipe.seed, process.process_index, epoch)[at] for epoch, at in places]
+            self._load(0, capacity)
+        else:  # each frame is shown `reuse` times, at even intervals on its way through the window
+            frames = [draw // reuse + draw % reuse * capacity // reuse for draw in draws]
+            self._load(draws[0] // reuse, max(frames) + 1)
+        rows = (torch.tensor(frames) % self._rows).to(process.device, non_blocking=True)
+        return self._held._make(field[rows].float() for field in self._held)
 
-    def _fill(self, first: int) -> None:
-        indices = [index % len(self._source) for index in range(first, first + self._capacity)]
+    def _load(self, first: int, stop: int) -> None:
         device = self._process.device
-        samples = self._source.samples(indices, self._recipe.size, device)
-        quiet = not self._process.is_main_process
-        for row, sample in enumerate(tqdm(samples, total=len(indices), unit="frame", leave=False, disable=quiet)):
+        if self._incoming is None:
+            indices = range(stop) if self._holds_all else map(self._index, count(first))
+            self._incoming, self._next_frame = self._source.samples(indices, self._recipe.size, device), first
+        frames = range(self._next_frame, stop)
+        quiet = not self._process.is_main_process or len(frames) <= self._recipe.batch
+        for frame, sample in zip(
+            frames if quiet else tqdm(frames, unit="frame", leave=False), self._incoming, strict=False
+        ):
             self._held = self._held or sample._make(
-                field.new_empty(self._capacity, *field.shape[1:], device=device) for field in sample
+                field.new_empty(self._rows, *field.shape[1:], device=device) for field in sample
             )
             for held, field in zip(self._held, sample, strict=True):
-                held[row].copy_(field[0], non_blocking=True)
-        self._first_held = first
+                held[frame % self._rows].copy_(field[0], non_blocking=True)
+        self._next_frame = max(self._next_frame, stop)
+
+    def _index(self, frame: int) -> int:
+        """Each process starts in its own part of the source."""
+        length = len(self._source)
+        return (frame + length * self._process.process_index // self._process.num_processes) % length
 
 
 @lru_cache(maxsize=4)

@@ -39,7 +39,7 @@ class TrainRecipe(Options):
     width: int = option(416, "Training width, a multiple of 16.", limits=(32, 2048))
     height: int = option(320, "Training height, a multiple of 16.", limits=(32, 2048))
     pool: int = option(1000, "Frames that each process holds on its device, at 27 bytes a pixel.", limits=(1, 10**6))
-    reuse: int = option(8, "Times that each is shown before the pool is refilled.", limits=(1, 10**4))
+    reuse: int = option(8, "Times that a frame is shown before a new one takes its place.", limits=(1, 10**4))
     learning_rate: float = option(1.2e-3, "Peak learning rate.", limits=(0, 1))
     decay: str = option("linear", "The rates fall to zero, or exponentially to 1%.", choices=("linear", "exponential"))
     decay_share: float = option(0.6, "Last share of the steps, over which they fall.", limits=(0, 1))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ class StoredSource:
     def __len__(self) -> int:
         return len(self._examples)
 
-    def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Samples]:
+    def samples(self, indices: Iterable[int], size: Size, device: torch.device) -> Iterator[Samples]:
         return in_workers(partial(self._read, size=size), indices, self._workers, device)
 
     def _read(self, index: int, size: Size, spares: int = 3) -> Samples:
@@ -48,16 +49,23 @@ class RenderedSource:
     def __init__(self, recipe: RenderRecipe, workers: int = 0) -> None:
         from cdpr_ros.simulation.renderer import Renderer
 
-        self._renderer = Renderer(recipe, workers)
-        self._length = recipe.scenes * recipe.views
+        self._renderer, self._workers = Renderer(recipe), workers
 
     def __len__(self) -> int:
-        return self._length
+        return self._renderer.recipe.scenes * self._renderer.recipe.views
 
-    def samples(self, indices: Sequence[int], size: Size, device: torch.device) -> Iterator[Samples]:
-        for frame in self._renderer.frames(indices, device):
-            image = PolarImage(*develop(frame.raw, frame.pattern, 255, size, white_balance=False))
-            yield Samples.of_frame(frame.frame, image, frame.ground_truth, size)
+    def samples(self, indices: Iterable[int], size: Size, device: torch.device) -> Iterator[Samples]:
+        render = partial(self._render, size=size, device=device)
+        return chain.from_iterable(in_workers(render, self._renderer.by_scene(indices), self._workers, device))
+
+    def _render(self, numbers: list[int], size: Size, device: torch.device) -> list[Samples]:
+        samples = []
+        for frame in self._renderer.frames(numbers, device):
+            image = PolarImage(
+                *(maps.cpu() for maps in develop(frame.raw, frame.pattern, 255, size, white_balance=False))
+            )
+            samples.append(Samples.of_frame(frame.frame, image, frame.ground_truth, size))
+        return samples
 
 
 def read_sample(example: Example, size: Size, needs: Collection[str] = ()) -> Samples:

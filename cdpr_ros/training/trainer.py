@@ -112,11 +112,11 @@ def _save(task: Task, optimisers: list[torch.optim.Optimizer], run: dict[str, An
         "network": task.network.state_dict(),
         "optimisers": [optimiser.state_dict() for optimiser in optimisers],
     }
-    with atomically(out / _STATE) as path, path.open("wb") as file:
-        try:
+    try:
+        with atomically(out / _STATE) as path, path.open("wb") as file:
             torch.save(state, file)
-        except RuntimeError as error:  # torch hides the OSError behind its own
-            raise OSError(f"cannot write {out / _STATE}; free some disk space, and run this again") from error
+    except (OSError, RuntimeError) as error:  # older versions of torch hide the first behind the second
+        raise OSError(f"cannot write {out / _STATE}; free some disk space, and run this again") from error
     task.save(out)
 
 

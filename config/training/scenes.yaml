@@ -1,11 +1,13 @@
-# Endless varied scenes, for `cdpr train --render` and `cdpr render --config`.
+# Endless varied scenes, for `cdpr train --render` and `cdpr render --config`. The bundled model learned from these.
 scenes: 100000
 views: 2
 seed: 1
 close_ups: 0.3
-width: 320
-height: 240
-samples: 8
-# textures: my_textures
-# lighting: my_panoramas
-# opaque_meshes: my_scans
+width: 384
+height: 288
+samples: 16
+glass_mesh_share: 0.13
+# textures: assets/textures
+# lighting: assets/lighting
+# opaque_meshes: assets/opaque
+# glass_meshes: assets/glass

@@ -18,7 +18,7 @@ from cdpr_ros.models.storage import load_config, load_weights, save_model
 
 BUNDLED = Path(__file__).with_name("weights")
 _PRETRAINED = "backbone.pretrained."
-_SINCE_FORMAT_3 = ("depth_", "mask_head", "shape_head")
+_SINCE_FORMAT_3 = ("depth_", "mask_head", "shape_")
 
 
 @dataclass(frozen=True)

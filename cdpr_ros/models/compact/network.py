@@ -15,9 +15,9 @@ from cdpr_ros.models.gate import Gate
 _WIDTHS = (32, 64, 128, 256)  # at 1/2, 1/4, 1/8 and 1/16 of the input
 _HINT_GAIN = 0.05  # the backbone's tokens are small, and an optimiser's steps are not
 
-# The offset from the pixel to the centre (2) and the log length and diameter (2), all in units of SHAPE_UNIT_PX;
-# the axis, pointing to the top (3); and the logit of an open top (1).
-SHAPE_PARTS = (2, 2, 3, 1)
+# The offset from the pixel's surface to the centre (3), the log length and diameter (2), and the log of their expected
+# error (1), all in units of SHAPE_UNIT_PX; the axis, pointing to the top (3); and the logit of an open top (1).
+SHAPE_PARTS = (3, 2, 1, 3, 1)
 SHAPE_UNIT_PX = 48
 
 
@@ -30,7 +30,7 @@ class Maps(NamedTuple):
     table_logit: Tensor  # (B, 1, H / 2, W / 2), the pixel shows the table itself
     object_logit: Tensor  # (B, 1, H / 2, W / 2), it shows a transparent object, or the cap or label of one
     outline_logit: Tensor  # (B, 1, H / 2, W / 2), it lies on the outline of such an object
-    shapes: Tensor  # (B, 8, H / 8, W / 8), that object's bounding cylinder, split by SHAPE_PARTS
+    shapes: Tensor  # (B, 10, H / 4, W / 4), that object's bounding cylinder, split by SHAPE_PARTS
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -114,7 +114,10 @@ class CompactNetwork(nn.Module):
         self.depth_to_half, self.depth_to_quarter = _zeroed(half, half, 1), _zeroed(quarter, quarter, 1)
         self.depth_hints = _zeroed(quarter, backbone.width, 4)
         self.mask_head = nn.Sequential(nn.Conv2d(half, half, 1), nn.ReLU(), nn.Conv2d(half, 3, 1))
-        self.shape_head = _convolution(eighth, eighth).append(nn.ReLU()).append(nn.Conv2d(eighth, sum(SHAPE_PARTS), 1))
+        self.shape_context = nn.Conv2d(eighth, quarter, 1)
+        self.shape_head = nn.Sequential(
+            _convolution(quarter, quarter), nn.ReLU(), nn.Conv2d(quarter, sum(SHAPE_PARTS), 1)
+        )
 
     def forward(self, inputs: NetworkInput) -> Maps:
         half, quarter, gated_polarization, gate = self._fuse(inputs)
@@ -130,7 +133,7 @@ class CompactNetwork(nn.Module):
             levels.append(self.stages[level + 1](_doubled(self.narrowing[level](levels[-1])).to(skip.dtype) + skip))
 
         blending, masks = self.blending(levels[3]), self.mask_head(levels[3])
-        shapes = self.shape_head(levels[1])
+        shapes = self.shape_head(levels[2] + _doubled(self.shape_context(levels[1])).to(levels[2].dtype))
         with torch.autocast("cuda" if gate.is_cuda else "cpu", enabled=False):  # or depth would come out in steps
             maps = _doubled_sharply(self.head(levels[3].float()), blending.float())
             log_depth, normals, glass, log_uncertainty = maps.split([1, 3, 1, 1], 1)

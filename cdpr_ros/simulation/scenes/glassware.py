@@ -42,6 +42,9 @@ def glassware(rng: Generator, assets: Assets, kind: str = "") -> list[Part]:
         return [replace(part, mesh=shapes.squared(part.mesh, exponent, aspect)) for part in parts]
     if rng.random() < 0.04:
         return [replace(part, mesh=shapes.lobed(part.mesh, 10, 0.02)) for part in parts]
+    if is_packaging and rng.random() < 0.3:
+        waves = rng.normal(0, 70, (3, 4))
+        return [replace(part, mesh=shapes.dented(part.mesh, waves)) for part in parts]
     if outline.kind in ("tumbler", "beaker") and rng.random() < 0.08:
         parts.append(replace(body, mesh=handle(rng, outline.points)))
     return parts

@@ -142,3 +142,8 @@ def squared(mesh: Mesh, exponent: float, aspect: float) -> Mesh:
 def lobed(mesh: Mesh, lobes: int, depth: float) -> Mesh:
     """Give a round cross-section flutes, petals or points."""
     return mesh.widened(1 + depth * np.cos(lobes * np.arctan2(mesh.vertices[:, 1], mesh.vertices[:, 0])))
+
+
+def dented(mesh: Mesh, waves: np.ndarray) -> Mesh:
+    """As uneven as blown glass or thin plastic. Each column of `waves` (3, N) is a wave vector in radians per metre."""
+    return mesh.widened(1 + 0.02 * np.sin(mesh.vertices @ waves).mean(1))

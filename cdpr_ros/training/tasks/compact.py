@@ -20,8 +20,8 @@ from cdpr_ros.training.recipes import CompactRecipe
 from cdpr_ros.training.samples import Samples
 from cdpr_ros.training.tasks.compact_losses import depth_losses, object_losses, surface_losses
 
-_ABSENT_SHARE, _CORRUPT_SHARE = 0.22, 0.04  # of the polarization
-_SENSOR_SHARE = 0.5
+_ABSENT_SHARE, _CORRUPT_SHARE = 0.26, 0.03  # of the polarization
+_SENSOR_SHARE = 0.55
 _PLANE_SHARE = 0.35  # of the frames without a depth camera
 _LEAST_GATE = 0.5
 

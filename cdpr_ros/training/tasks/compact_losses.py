@@ -63,24 +63,32 @@ def object_losses(maps: Maps, samples: Samples, rays: Tensor) -> dict[str, Tenso
     outline = (functional.max_pool2d(padded, 4, 2) != -functional.max_pool2d(-padded, 4, 2)).float()
     masks = _cross_entropy(maps.object_logit, functional.avg_pool2d((instances > 0).float(), 2))
     masks = masks + (1 + outline) * _cross_entropy(maps.outline_logit, outline)
+    return {"instances": (masks * is_labelled).mean(), "shapes": 0.3 * _shape_loss(maps.shapes, samples, rays)}
 
-    cells = instances[..., 4::8, 4::8].clamp(min=0).long()
+
+def _shape_loss(shapes: Tensor, samples: Samples, rays: Tensor) -> Tensor:
+    """Each cell of the map describes the bounding cylinder of the object that it shows."""
+    cells, surface_m = samples.instances[..., 2::4, 2::4].clamp(min=0).long(), samples.depth_m[..., 2::4, 2::4]
     truth = samples.objects.gather(2, cells.flatten(2).expand(-1, 9, -1)).unflatten(2, cells.shape[2:])
     centre, true_axis, size_m, is_open = truth.split([3, 3, 2, 1], 1)
     unit = SHAPE_UNIT_PX * (rays[:, :1, :1, 1:2] - rays[:, :1, :1, :1])
     distance_m = centre[:, 2:].clamp(min=_NEAREST_M)
-    true_offset = (centre[:, :2] / distance_m - functional.avg_pool2d(rays[:, :2], 8)) / unit
+    sideways = centre[:, :2] / distance_m - functional.avg_pool2d(rays[:, :2], 4)
+    true_offset = torch.cat([sideways, (distance_m / surface_m.clamp(min=_NEAREST_M)).log()], 1) / unit
     true_size = (size_m / distance_m / unit).clamp(min=0.02)
 
-    offset, log_size, axis, open_logit = maps.shapes.split(list(SHAPE_PARTS), 1)
+    offset, log_size, log_error, axis, open_logit = shapes.split(list(SHAPE_PARTS), 1)
+    misses = torch.cat([offset - true_offset, (log_size.clamp(max=4).exp() - true_size) / 2], 1).detach()
     along, against = ((axis - sign * true_axis).abs().sum(1, keepdim=True) for sign in (1, -1))
     errors = (
-        (offset - true_offset).abs().sum(1, keepdim=True) / true_size.mean(1, keepdim=True).clamp(min=0.5)
-        + 0.5 * (log_size - true_size.log()).abs().sum(1, keepdim=True)
+        (offset - true_offset).abs().sum(1, keepdim=True) / true_size.prod(1, keepdim=True).sqrt().clamp(min=0.3)
+        + 0.7 * (log_size - true_size.log()).abs().sum(1, keepdim=True)
+        + 0.05 * (log_error - (misses.norm(dim=1, keepdim=True) + 0.005).log()).abs()
         + 0.5 * along.where(is_open > 0, along.minimum(against))  # only an opening tells the top from the bottom
         + 0.3 * (is_open >= 0) * _cross_entropy(open_logit, is_open.clamp(min=0))
     )
-    return {"instances": 0.6 * (masks * is_labelled).mean(), "shapes": 0.15 * _mean(errors, (cells > 0).float()).mean()}
+    weight = (cells > 0) / true_size.prod(1, keepdim=True).sqrt().clamp(min=0.3)  # or small objects would not count
+    return _mean(errors, weight).mean()
 
 
 def _after_anchoring(error: Tensor, table: Tensor, opaque: Tensor, has_sensor: Tensor) -> Tensor:
