@@ -5,11 +5,15 @@ set(CDPR_PYTHON "/usr/bin/env python3" CACHE STRING "The interpreter that runs t
 
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
+find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(sensor_msgs REQUIRED)
+find_package(shape_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
-rosidl_generate_interfaces(${PROJECT_NAME} msg/Status.msg srv/Estimate.srv DEPENDENCIES sensor_msgs std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Object.msg msg/Objects.msg msg/Status.msg srv/Estimate.srv srv/Scan.srv
+  DEPENDENCIES geometry_msgs sensor_msgs shape_msgs std_msgs)
 # CMake refuses to export an include folder inside the checkout, where .venv's NumPy may be.
 set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
 

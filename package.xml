@@ -10,7 +10,9 @@
   <buildtool_depend>ament_cmake_python</buildtool_depend>
   <buildtool_depend>rosidl_default_generators</buildtool_depend>
 
+  <depend>geometry_msgs</depend>
   <depend>sensor_msgs</depend>
+  <depend>shape_msgs</depend>
   <depend>std_msgs</depend>
 
   <exec_depend>ament_index_python</exec_depend>
@@ -27,6 +29,8 @@
   <exec_depend>rviz2</exec_depend>
   <exec_depend>stereo_msgs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>vision_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
 
   <!-- `make setup` installs the other packages of pyproject.toml. rosdep's pip keys would replace a robot's torch. -->
   <exec_depend>python3-numpy</exec_depend>
@@ -40,7 +44,6 @@
   <test_depend>ament_cmake_pytest</test_depend>
   <test_depend>builtin_interfaces</test_depend>
   <test_depend>cv_bridge</test_depend>
-  <test_depend>geometry_msgs</test_depend>
   <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>tf2_ros_py</test_depend>

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 __path__ = extend_path(__path__, __name__)  # colcon generates `msg` and `srv` in another folder
 __version__ = "0.1.0"
-__all__ = ["CdprError", "Estimate", "Estimator", "Frame", "read_frame"]
+__all__ = ["CdprError", "Estimate", "Estimator", "Frame", "Scan", "read_frame"]
 
 if TYPE_CHECKING:
     from cdpr_ros.core.errors import CdprError
@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from cdpr_ros.io.files.frames import read_frame
     from cdpr_ros.pipeline.estimate import Estimate
     from cdpr_ros.pipeline.estimator import Estimator
+    from cdpr_ros.pipeline.scan import Scan
 
 _MODULES = {
     "CdprError": "core.errors",
     "Estimate": "pipeline.estimate",
     "Estimator": "pipeline.estimator",
     "Frame": "frame",
+    "Scan": "pipeline.scan",
     "read_frame": "io.files.frames",
 }
 

@@ -124,6 +124,10 @@
     # Distance from the lens to the table along the optical axis. 0 means not measured. Allowed: 0 to 5.
     table_distance_m: 0.0
 
+    # Folder of STL, OBJ, PLY or GLB meshes, in metres and with z up. An object that matches one gets its name
+    # and its true size.
+    parts: ""
+
     # Longer side of the outputs in pixels, or full for the input's size. auto divides the input by the
     # smallest whole number that gives 640 or less.
     output_size: "auto"
@@ -159,6 +163,10 @@
 
     # A TF frame whose xy plane is the table, for a camera that moves.
     table_frame: ""
+
+    # A TF frame that is fixed to the scene, such as base_link. Objects are published in it, and scans and
+    # exported frames take the camera's pose from it.
+    pose_frame: ""
 
     # Temporal filter: average depth over frames while nothing in the image moves.
     steady: true

@@ -4,7 +4,7 @@ import json
 import textwrap
 from pathlib import Path
 
-from cdpr_ros.core.settings import BagSettings, NodeSettings, RawFormat, Settings, StreamSettings
+from cdpr_ros.core.settings import BagSettings, NodeSettings, RawFormat, RecordingSettings, Settings, StreamSettings
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -18,10 +18,11 @@ runs. The others can be changed only while the node is unconfigured. `cdpr check
 a few more settings; see their `--help`.
 """
 GROUPS = {
-    "Raw format: the node, `cdpr infer`, `bag`, `check`, `calibrate`, `dereflect`, and `read_frame`": RawFormat,
-    "Estimation: the node, `cdpr infer`, `bag`, `eval`, and `Estimator`": Settings,
-    "Messages: the node and `cdpr bag`": StreamSettings,
+    "Raw format: the node, `cdpr infer`, `bag`, `scan`, `check`, `calibrate`, `dereflect`, and `read_frame`": RawFormat,
+    "Estimation: the node, `cdpr infer`, `bag`, `scan`, `eval`, and `Estimator`": Settings,
+    "Messages: the node, `cdpr bag` and `scan`": StreamSettings,
     "The node only": NodeSettings,
+    "Reading a bag: `cdpr bag` and `scan`": RecordingSettings,
     "`cdpr bag` only": BagSettings,
 }
 

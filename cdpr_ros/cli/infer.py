@@ -66,4 +66,6 @@ def _facts(estimate: Estimate) -> list[str]:
         facts.append("no polarization in the input, so the model ran on RGB alone")
     if fit := estimate.anchor:
         facts.append(f"{fit.kind} anchor, residual {1e3 * fit.residual_m:.1f} mm, {fit.inlier_share:.0%} inliers")
+    if estimate.objects is not None:
+        facts.append(f"{len(estimate.objects)} object{'s' * (len(estimate.objects) != 1)}")
     return facts + estimate.problems

@@ -7,13 +7,27 @@ import sys
 from collections.abc import Sequence
 
 from cdpr_ros import __version__
-from cdpr_ros.cli import ablate, bag, calibrate, check, dereflect, evaluate, fetch, infer, render, synthesize, train
+from cdpr_ros.cli import (
+    ablate,
+    bag,
+    calibrate,
+    check,
+    dereflect,
+    evaluate,
+    fetch,
+    infer,
+    render,
+    scan,
+    synthesize,
+    train,
+)
 from cdpr_ros.core.errors import CdprError
 from cdpr_ros.core.memory import keep_freed_memory
 
 _COMMANDS = {
     "infer": infer,
     "bag": bag,
+    "scan": scan,
     "dereflect": dereflect,
     "check": check,
     "calibrate": calibrate,
@@ -24,7 +38,7 @@ _COMMANDS = {
     "eval": evaluate,
     "ablate": ablate,
 }
-_TRAINING_PACKAGES = ("numba", "trimesh", "skimage", "h5py")
+_TRAINING_PACKAGES = ("numba", "skimage", "h5py")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -80,6 +80,15 @@ class Camera:
         """(3, H, W) directions with z = 1, so that depth times rays is the point. Cached: do not modify it."""
         return _rays(self, device)
 
+    def pixels_of(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For (..., 3) points and no distortion: the nearest row and column, and whether the point is in view."""
+        x, y, z = np.moveaxis(np.nan_to_num(points), -1, 0)
+        rows, columns = (
+            np.rint(f * v / z.clip(1e-6) + c) for f, v, c in ((self.fy, y, self.cy), (self.fx, x, self.cx))
+        )
+        nearest = rows.clip(0, self.height - 1), columns.clip(0, self.width - 1)
+        return nearest[0].astype(int), nearest[1].astype(int), (z > 0) & (nearest[0] == rows) & (nearest[1] == columns)
+
     def undistort(self, pixels: np.ndarray) -> np.ndarray:
         """(N, 2) pixel positions to (N, 2) positions on the plane z = 1; NaN where the lens model has no inverse."""
         seen = (pixels.astype(float) - [self.cx, self.cy]) / [self.fx, self.fy]

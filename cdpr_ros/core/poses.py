@@ -26,6 +26,11 @@ def interpolate_poses(start: np.ndarray, end: np.ndarray, fraction: float) -> np
     return _matrix(rotation, start[:3, 3] + fraction * (end[:3, 3] - start[:3, 3]))
 
 
+def apparent_motion_m(start: np.ndarray, end: np.ndarray) -> float:
+    """How far a camera moved between two poses, or a point at a typical working distance in front of it."""
+    return float(np.linalg.norm((end - start) @ [[0, 0], [0, 0], [0, 0.5], [1, 1]], axis=0).max())
+
+
 def _matrix(rotation: Rotation, position: np.ndarray) -> np.ndarray:
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = rotation.as_matrix(), position

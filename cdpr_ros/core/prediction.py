@@ -19,6 +19,9 @@ class Ambiguity(Enum):
     SCALE_AND_SHIFT = auto()  # depth = scale * (relative_depth + shift)
 
 
+_VECTORS = ("normals", "unhinted_normals", "object_offset", "object_axis")
+
+
 def unit_length(vectors: Tensor) -> Tensor:
     """Of (3, H, W). Along the first axis, torch's normalize is much slower."""
     return vectors * vectors.square().sum(0).clamp(min=1e-30).rsqrt()
@@ -42,15 +45,25 @@ class Prediction:
     shift_guess: float | None = None  # used when an anchor spans too little depth to determine the shift
     table: Tensor | None = None  # (H, W), the probability that a pixel shows the table itself, if the model can tell
     unhinted_normals: Tensor | None = None  # (3, H, W), from a pass in which the model was not given the plane
+    # If the model can tell objects apart, each pixel of a transparent object votes for that object's bounding cylinder.
+    object_mask: Tensor | None = None  # (H, W), the probability of such an object, cap and label included
+    object_outline: Tensor | None = None  # (H, W), the probability of its outline, also where it meets another
+    object_offset: Tensor | None = None  # (3, H, W), from the surface to the centre, as a fraction of the depth
+    object_axis: Tensor | None = None  # (3, H, W), pointing to the top
+    object_size: Tensor | None = None  # (3, H, W): length, diameter and their expected error, over the centre's depth
+    object_open: Tensor | None = None  # (H, W), the probability of an open top
 
     def resized(self, size: Size) -> Prediction:
-        resized = self.transformed(lambda maps: resize(maps, size), unit_length)
-        return replace(resized, gate=None if self.gate is None else resize_nearest(self.gate, size))
+        resized = self.transformed(lambda maps: resize(maps, size))
+        gate = None if self.gate is None else resize_nearest(self.gate, size)
+        return replace(resized, normals=unit_length(resized.normals), gate=gate)
 
-    def transformed(self, move: Callable[[Tensor], Tensor], turn: Callable[[Tensor], Tensor]) -> Prediction:
-        """With `move` applied to every (..., H, W) map, and then `turn` to the normals."""
+    def transformed(
+        self, move: Callable[[Tensor], Tensor], turn: Callable[[Tensor], Tensor] | None = None
+    ) -> Prediction:
+        """With `move` applied to every (..., H, W) map, and then `turn` to the maps of vectors."""
         moved: dict[str, Any] = {name: move(maps) for name, maps in self.maps().items()}
-        moved["normals"] = turn(moved["normals"])
+        moved |= {name: turn(moved[name]) for name in _VECTORS if turn and name in moved}
         return replace(self, **moved)
 
     def maps(self) -> dict[str, Tensor]:

@@ -193,6 +193,11 @@ class Settings(Options):
     )
 
     # Outputs
+    parts: str = option(
+        "",
+        "Folder of STL, OBJ, PLY or GLB meshes, in metres and with z up. An object that matches one gets its name "
+        "and its true size.",
+    )
     output_size: str = option(
         "auto",
         "Longer side of the outputs in pixels, or full for the input's size. "
@@ -254,6 +259,12 @@ class StreamSettings(FileSettings):
         live=True,
     )
     table_frame: str = option("", "A TF frame whose xy plane is the table, for a camera that moves.", live=True)
+    pose_frame: str = option(
+        "",
+        "A TF frame that is fixed to the scene, such as base_link. Objects are published in it, and scans and exported "
+        "frames take the camera's pose from it.",
+        live=True,
+    )
     steady: bool = option(
         True, "Temporal filter: average depth over frames while nothing in the image moves.", live=True
     )
@@ -285,7 +296,9 @@ class NodeSettings(StreamSettings):
 
 
 @dataclass(frozen=True)
-class BagSettings(StreamSettings):
+class RecordingSettings(StreamSettings):
+    """Adds the choice of a bag's topics."""
+
     image_topic: str = option("", "Topic of the raw images. Empty uses the bag's only candidate.")
     depth_topic: str = option("", "Topic of the depth camera's images. Empty uses the bag's only candidate.")
     camera_info_topic: str = option(
@@ -294,8 +307,13 @@ class BagSettings(StreamSettings):
     depth_info_topic: str = option(
         "", "Topic of the depth camera's intrinsics. Empty uses camera_info in the namespace of depth_topic."
     )
-    outputs: str = option("depth points confidence transparency camera_info", "The topics to write under /cdpr.")
-    pose_frame: str = option("", "A fixed TF frame, such as base_link. Exported frames get the camera's pose in it.")
+
+
+@dataclass(frozen=True)
+class BagSettings(RecordingSettings):
+    outputs: str = option(
+        "depth points confidence transparency instances objects camera_info", "The topics to write under /cdpr."
+    )
 
     @property
     def output_names(self) -> list[str]:

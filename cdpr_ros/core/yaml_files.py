@@ -17,9 +17,11 @@ class _Loader(yaml.SafeLoader):
     """Also reads the matrices of OpenCV's FileStorage."""
 
 
-_Loader.add_constructor(
-    "tag:yaml.org,2002:opencv-matrix", lambda loader, node: loader.construct_mapping(node, deep=True)
-)
+def _construct_matrix(loader: _Loader, node: Any) -> object:
+    return loader.construct_mapping(node, deep=True)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _construct_matrix)
 
 
 def read_small_file(path: Path) -> bytes:

@@ -13,6 +13,7 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.writing import write_json
 from cdpr_ros.datasets.examples import Example
 from cdpr_ros.evaluation.metrics import score
+from cdpr_ros.evaluation.objects import object_figures
 from cdpr_ros.evaluation.report import Result, as_page, comparison, means
 from cdpr_ros.frame import Frame
 from cdpr_ros.pipeline.estimator import Estimator
@@ -36,7 +37,8 @@ def evaluate(
             tqdm.write(f"{example.path}: {error}", sys.stderr)
             continue
         tables = score(estimate, truth, baseline_m)
-        results.append(Result(str(example.path), tables, estimate.reason, f"frame_{number:05}.jpg"))
+        objects = object_figures(estimate.instances, estimate.objects or (), truth)
+        results.append(Result(str(example.path), tables, estimate.reason, f"frame_{number:05}.jpg", objects))
         Image.fromarray(comparison(estimate, truth)).save(out / results[-1].picture, quality=88)
     scores = {"mean": means(results), "frames": {result.name: result.tables for result in results}}
     write_json(out / "scores.json", scores)

@@ -10,6 +10,7 @@ import numpy as np
 
 from cdpr_ros.datasets.ground_truth import GroundTruth, resize_like
 from cdpr_ros.evaluation.metrics import Tables, fitted
+from cdpr_ros.evaluation.objects import pooled
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.preview import depth_colours, labelled, polarization_colours
 
@@ -20,6 +21,7 @@ _TITLES = {
     "normals": "Normals, in degrees",
     "confidence": "Confidence",
     "mask": "Glass mask and gate",
+    "objects": "Objects: shares, and median errors",
     "fusion": "Fusion; depth is fitted to the truth, and normals are in degrees",
     "noise": "The first figure, with noise of deviation beta on the polarization",
     "gate": "Mean gate",
@@ -35,6 +37,7 @@ class Result:
     tables: Tables
     reason: str  # why it has no cloud
     picture: str  # a file beside the report
+    objects: Sequence[dict[str, float]] = ()
 
     @property
     def error_mm(self) -> float:
@@ -48,7 +51,8 @@ def means(results: Sequence[Result]) -> Tables:
     tables = mean_tables([result.tables for result in results])
     for pixels, gaps in tables.pop("calibration", {}).items():
         tables.setdefault("confidence", {}).setdefault(pixels, {})["calibration error"] = sum(map(abs, gaps.values()))
-    return tables
+    objects = pooled([row for result in results for row in result.objects])
+    return tables | {"objects": {"all": objects}} if objects else tables
 
 
 def mean_tables(frames: Sequence[Tables]) -> Tables:

@@ -58,10 +58,7 @@ def with_close_up(whole: Prediction, close_up: Prediction, window: Window) -> Pr
     """Blend a close-up into the whole view. Its depth is first bent onto the whole view's opaque surfaces."""
     top, left, height, width = window
     inside = ..., slice(top, top + height), slice(left, left + width)
-    coarse, fine = (
-        whole.transformed(lambda maps: maps[inside], lambda normals: normals),
-        close_up.resized((height, width)),
-    )
+    coarse, fine = whole.transformed(lambda maps: maps[inside]), close_up.resized((height, width))
 
     gap = (coarse.relative_depth / fine.relative_depth).log()
     opaque = (1 - coarse.transparency.maximum(fine.transparency)).square() + 1e-4

@@ -15,6 +15,7 @@ from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.geometry.anchors.alignment import AnchorFit
 from cdpr_ros.geometry.cloud import organised_cloud
+from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.pipeline.anchors import NO_CALIBRATION, describe_missing_anchor
 from cdpr_ros.pipeline.metric_view import MetricView
 from cdpr_ros.pipeline.observation import Observation
@@ -104,6 +105,16 @@ class Estimate:
     def transparency(self) -> np.ndarray:
         """(H, W), the probability that the surface is glass."""
         return _array(self.prediction.transparency)
+
+    @property
+    def instances(self) -> np.ndarray | None:
+        """(H, W) uint16, the id of the transparent object that each pixel shows, or 0."""
+        return None if self.view.instances is None else _array(torch.from_numpy(self.view.instances))
+
+    @property
+    def objects(self) -> list[TransparentObject] | None:
+        """Each transparent object's shape. The list is empty if there is none, and None if there is no cloud."""
+        return None if self.reason else self.view.objects
 
     @cached_property
     def gate(self) -> np.ndarray | None:

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from cdpr_ros.core.errors import AnchorError, InputError
 from cdpr_ros.core.resampling import Size
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.frame import Frame, Mosaic
+from cdpr_ros.geometry.objects.parts import read_parts
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
 from cdpr_ros.models.interface import Model
 from cdpr_ros.models.loading import load_model, load_normals_model, resolve_name
@@ -44,6 +46,7 @@ class Estimator:
     def __init__(self, depth_model: Model | None = None, /, **settings: Any) -> None:
         self.settings = Settings.from_mapping(settings)
         self.runtime = Runtime.choose(self.settings.device, self.settings.precision, self.settings.compile)
+        self.parts = read_parts(self.settings.parts)
         self.model_name = type(depth_model).__name__ if depth_model else resolve_name(self.settings.model)
         self._model = depth_model or load_model(self.model_name, self.settings, self.runtime)
         self._normals_model = load_normals_model(self.settings, self.runtime) if self.settings.normals_model else None
@@ -58,6 +61,12 @@ class Estimator:
         updated = Settings.from_mapping(asdict(self.settings) | changes)
         self.settings.check_live_change(updated)
         self.settings = updated
+
+    def with_settings(self, **changes: Any) -> Estimator:
+        """Another estimator with changed live settings, which shares this one's models."""
+        other = copy(self)
+        other.update(**changes)
+        return other
 
     def input_size(self, frame_size: Size) -> Size:
         """(height, width) at which the model sees a frame of this size."""
@@ -82,7 +91,7 @@ class Estimator:
                 prediction = predict(observation, anchor, self._model, settings)
             with self._timed("geometry", timings_ms):
                 try:
-                    view = anchor_prediction(observation, anchor, prediction, temporal_filter)
+                    view = anchor_prediction(observation, anchor, prediction, temporal_filter, self.parts)
                     break
                 except AnchorError as error:
                     assert anchor

@@ -1,13 +1,16 @@
-"""Stage 3: scale a prediction to metres with an anchor, and compute the final normals and confidence."""
+"""Stage 3: scale a prediction to metres with an anchor, fit the objects, and compute normals and confidence."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.device import to_numpy
 from cdpr_ros.core.prediction import Ambiguity, Prediction
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, AnchorFit
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
@@ -19,12 +22,19 @@ from cdpr_ros.geometry.confidence import (
     confidence_without_anchor,
     edge_error_m,
 )
+from cdpr_ros.geometry.objects.correction import SeenShape, corrected_by_shapes
+from cdpr_ros.geometry.objects.instances import find_instances
+from cdpr_ros.geometry.objects.measuring import measure_object
+from cdpr_ros.geometry.objects.parts import KnownPart
+from cdpr_ros.geometry.objects.sighting import LabelledView, Sighting, sight_objects
+from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.geometry.surfaces import depth_edges, smooth_normals
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
 from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
 
 _LEAST_VISIBLE = 0.4  # of the image
+_DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +51,19 @@ class MetricView:
     depth_m: Tensor | None = None  # (H, W), NaN where unknown
     fit: AnchorFit | None = None
     edges: Tensor | None = None  # (H, W), true on depth discontinuities; None without a calibration
+    instances: np.ndarray | None = None  # (H, W) uint16, 0 or an object's id
+    objects: list[TransparentObject] | None = None  # None without metres, a calibration or instances
+    anchored: AnchoredDepth | None = None  # the depth before the objects corrected it
+    labelled: LabelledView | None = None  # the maps in which `sightings` were measured
+    sightings: Sequence[Sighting] = ()  # what `objects` were fitted to
+
+    def with_ids(self, objects: list[TransparentObject]) -> MetricView:
+        """With the same objects under other ids."""
+        assert self.objects is not None
+        assert self.instances is not None
+        ids = np.zeros(int(self.instances.max()) + 1, np.uint16)
+        ids[[each.id for each in self.objects]] = [each.id for each in objects]
+        return replace(self, objects=objects, instances=ids[self.instances])
 
 
 def anchor_prediction(
@@ -48,13 +71,43 @@ def anchor_prediction(
     anchor: Anchor | None,
     prediction: Prediction,
     temporal_filter: TemporalFilter | None = None,
+    parts: Sequence[KnownPart] = (),
 ) -> MetricView:
     """Raises `AnchorError` if the anchor does not fit."""
     if anchor is None:
-        confidence = confidence_without_anchor(prediction.uncertainty)
-        return MetricView(prediction.normals, confidence_where_blind(confidence, observation.unusable, None))
+        confidence = confidence_where_blind(
+            confidence_without_anchor(prediction.uncertainty), observation.unusable, None
+        )
+        return MetricView(prediction.normals, confidence, instances=find_instances(prediction, observation.camera))
 
     anchored = _fit(anchor, prediction, observation)
+    instances = find_instances(prediction, observation.camera)
+    if instances is None or not observation.frame.camera:
+        return replace(finished_view(observation, prediction, anchored, temporal_filter), instances=instances)
+
+    maps = to_numpy(anchored.depth_m), to_numpy(anchored.expected_error_m)
+    labelled = LabelledView(observation.camera, instances, *maps, anchor.plane)
+    sightings = sight_objects(labelled, prediction)
+    measured = [measure_object(each.instance, [(each, np.eye(4))], parts) for each in sightings]
+    shapes = [
+        SeenShape(sighting.pixels, fit, fit.solid.center[2] - sighting.guess.center[2])
+        for sighting, (_, fit) in zip(sightings, measured, strict=True)
+    ]
+    corrected = corrected_by_shapes(anchored, observation.camera, shapes)
+    view = finished_view(observation, prediction, corrected, temporal_filter)
+    objects = [_doubted(each.object, anchored.reliability) for each in measured]
+    return replace(
+        view, instances=instances, objects=objects, anchored=anchored, labelled=labelled, sightings=sightings
+    )
+
+
+def finished_view(
+    observation: Observation,
+    prediction: Prediction,
+    anchored: AnchoredDepth,
+    temporal_filter: TemporalFilter | None = None,
+) -> MetricView:
+    """Adds the edges, the final normals and the confidence to a depth in metres."""
     depth_m, error_m, normals, edges = anchored.depth_m, anchored.expected_error_m, prediction.normals, None
     if temporal_filter:
         depth_m = temporal_filter.apply(depth_m, observation.image.rgb)
@@ -67,6 +120,11 @@ def anchor_prediction(
     confidence = anchored.reliability * confidence_from_error(error_m)
     confidence = confidence_where_blind(confidence, observation.unusable, anchored.measured)
     return MetricView(normals, confidence.masked_fill(depth_m.isnan(), 0), depth_m, anchored.fit, edges)
+
+
+def _doubted(found: TransparentObject, reliability: float) -> TransparentObject:
+    """An anchor that may be wrong moves the whole object, in proportion to its distance."""
+    return replace(found, margin_m=found.margin_m + _DOUBTFUL_ANCHOR_ERROR * (1 - reliability) * float(found.center[2]))
 
 
 def _fit(anchor: Anchor, prediction: Prediction, observation: Observation) -> AnchoredDepth:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -18,12 +20,33 @@ def preview(estimate: Estimate) -> np.ndarray:
     tiles = [
         labelled(estimate.image, "image"),
         labelled(polarization_colours(estimate), "no polarization" if estimate.aolp is None else "AoLP (hue), DoLP"),
-        labelled(_colour_map(estimate.transparency, cv2.COLORMAP_BONE), "glass"),
+        labelled(objects_picture(estimate), "glass" if estimate.objects is None else "glass and objects"),
         labelled(depth_colours(depth, near, far), depth_label),
         labelled(_bytes(_shrunk(estimate.normals) * [0.5, -0.5, -0.5] + 0.5), "normals"),
         labelled(_colour_map(estimate.confidence, cv2.COLORMAP_VIRIDIS), "confidence"),
     ]
     return np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])
+
+
+def objects_picture(estimate: Estimate) -> np.ndarray:
+    """The probability of glass in grey, with each instance in its own colour and its shape as a wire frame."""
+    picture = _colour_map(estimate.transparency, cv2.COLORMAP_BONE)
+    if estimate.instances is not None:
+        instances = _shrunk(estimate.instances)
+        picture[instances > 0] = object_colour(instances[instances > 0]) // 2
+    matrix = estimate.observation.camera.resized(*picture.shape[:2]).matrix
+    for each in estimate.objects or ():
+        points = each.rings(32) @ matrix.T
+        rings = (16 * points[..., :2] / points[..., 2:].clip(0.01)).astype(np.int32)
+        style: Any = object_colour(each.id).tolist(), 1, cv2.LINE_AA, 4
+        cv2.polylines(picture, list(rings[[0, -1]]), True, *style)
+        cv2.polylines(picture, list(rings[:, ::4].swapaxes(0, 1).copy()), False, *style)
+    return picture
+
+
+def object_colour(ids: np.ndarray | int) -> np.ndarray:
+    """(..., 3) uint8. Steps of the golden angle keep the hues of consecutive ids apart."""
+    return _bytes(0.65 + 0.35 * np.cos(2.4 * np.asarray(ids)[..., None] + [0, 2.1, 4.2]))
 
 
 def depth_colours(depth: np.ndarray, near: float, far: float) -> np.ndarray:

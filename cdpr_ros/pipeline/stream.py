@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from cdpr_ros.frame import Frame, Mosaic
+from cdpr_ros.geometry.objects.tracking import ObjectTracker
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.estimator import Estimator
@@ -12,7 +13,7 @@ from cdpr_ros.polarization.image import COLOUR_SENSOR
 
 
 class Stream:
-    """Estimates consecutive frames of one camera, with a temporal filter on the depth.
+    """Estimates consecutive frames of one camera, with a temporal filter on the depth and lasting ids for the objects.
 
     It also remembers the colour filter and the bit depth, which cannot be detected in a dark or grey frame.
     It starts again when the frames change their format, or when time jumps back as in a looping bag.
@@ -24,6 +25,7 @@ class Stream:
 
     def __init__(self, estimator: Estimator) -> None:
         self._estimator, self._filter = estimator, TemporalFilter()
+        self._tracker = ObjectTracker()
         self._format: object = None
         self._stamp_ns, self._bayer, self._bits = 0, "", 0
 
@@ -49,4 +51,6 @@ class Stream:
         self._bayer = "rggb" if image.sensor == COLOUR_SENSOR else ""
         if image.levels and image.levels.exceeds_12_bits:
             self._bits = 16
+        if (objects := estimate.view.objects) is not None:
+            return replace(estimate, view=estimate.view.with_ids(self._tracker.identify(objects, frame.pose)))
         return estimate

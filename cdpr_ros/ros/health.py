@@ -42,6 +42,10 @@ class Health:
         self._node.destroy_publisher(self._status_publisher)
         self._node.destroy_publisher(self._diagnostics_publisher)
 
+    @property
+    def has_subscriber(self) -> bool:
+        return bool(self._status_publisher.get_subscription_count())
+
     def received(self) -> None:
         self._last_arrival = time.monotonic()
         self._counts["frames_received"] += 1
@@ -68,7 +72,7 @@ class Health:
         self._log_change("rejection", "error", status.reason)
         self._publish(status, rejected=True)
 
-    def diagnose(self, images: MatchingSubscription, busy_for_s: float) -> None:
+    def diagnose(self, images: MatchingSubscription, busy_for_s: float, is_idle: bool) -> None:
         now, status = time.monotonic(), self._status
         if busy_for_s > max(_LEAST_STALL_S, 3 * self._longest_latency_s):
             level = DiagnosticStatus.ERROR
@@ -77,6 +81,9 @@ class Health:
         elif now - self._last_arrival > _INPUT_TIMEOUT_S:
             level, message = DiagnosticStatus.ERROR, images.explain_silence()
             self._log_change("silence", "warning", message)
+        elif is_idle and self._counts["frames_processed"] == self._processed_at_diagnosis:
+            level, message = DiagnosticStatus.OK, "frames arrive, but nothing subscribes, so they are not processed"
+            self._log_change("silence", "info", message)
         else:
             self._latest.pop("silence", None)
             problem_level = DiagnosticStatus.ERROR if self._rejected_last else DiagnosticStatus.WARN

@@ -76,5 +76,5 @@ class Inputs:
         for subscription in self._subscriptions:
             subscription.match_publishers()
         settings = self._settings()
-        if settings.table_frame or self._depth.has_publisher:
+        if settings.table_frame or settings.pose_frame or self._depth.has_publisher:
             self._transforms.listen()

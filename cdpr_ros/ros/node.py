@@ -18,6 +18,7 @@ from cdpr_ros.ros.parameters import declare_settings, read_settings
 from cdpr_ros.ros.process import run_node
 from cdpr_ros.ros.processor import FrameProcessor
 from cdpr_ros.ros.requests import Requests
+from cdpr_ros.ros.scanning import Scanning
 from cdpr_ros.ros.worker import single_threaded_torch
 
 
@@ -29,6 +30,7 @@ class DepthNode(LifecycleNode):
         self._estimator: Estimator | None = None
         self._pipeline: FrameProcessor | None = None
         self._requests = Requests(self)
+        self._scanning = Scanning(self, self._requests, lambda: self._settings)
         self.add_on_set_parameters_callback(self._on_parameters)
         if self._settings.autostart:
             for transition in (self.trigger_configure, self.trigger_activate):
@@ -79,9 +81,11 @@ class DepthNode(LifecycleNode):
     def _start_pipeline(self) -> None:
         assert self._estimator, "the state machine configures first"
         self._pipeline = FrameProcessor(self, self._estimator, self._requests, lambda: self._settings)
+        self._scanning.activate(self._estimator, self._pipeline.enqueue)
 
     def _stop_pipeline(self) -> None:
         if self._pipeline:
+            self._scanning.deactivate()
             self._pipeline.close()
             self._pipeline = None
 

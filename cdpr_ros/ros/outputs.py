@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from typing import Any
 
 from rclpy.node import Node
-from sensor_msgs.msg import PointField
-from std_msgs.msg import Header
 
 from cdpr_ros.core.settings import NodeSettings
-from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, output_fields
+from cdpr_ros.io.messages.decoding import stamp_ns
+from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, header_fields, output_fields
 from cdpr_ros.pipeline.estimate import Estimate
-from cdpr_ros.ros.classes import message_class
+from cdpr_ros.ros.classes import build_message, message_class
 
 _QOS_DEPTH = 2
 
@@ -19,20 +19,16 @@ _QOS_DEPTH = 2
 class Messages(dict[str, Any]):
     """The messages of one estimate, by topic. Each is built on first access, and is None if there is no data."""
 
-    def __init__(self, estimate: Estimate, header: Header, settings: NodeSettings) -> None:
-        self._estimate, self._header, self._settings = estimate, header, settings
+    def __init__(self, estimate: Estimate, image: Any, settings: NodeSettings) -> None:
+        self._estimate, self._header, self._settings = (
+            estimate,
+            header_fields(stamp_ns(image), image.header.frame_id),
+            settings,
+        )
 
     def __missing__(self, topic: str) -> Any:
-        fields = output_fields(topic, self._estimate, self._settings)
-        return self.setdefault(topic, fields and self._message(topic, **fields))
-
-    def _message(self, topic: str, data: Any = None, **fields: Any) -> Any:
-        if topic == "points":
-            fields["fields"] = [PointField(**field) for field in fields["fields"]]
-        message = message_class(OUTPUT_TYPES[topic])(header=self._header, **fields)
-        if data is not None:
-            message.data.frombytes(data)  # assigning would check every byte in Python
-        return message
+        fields = output_fields(topic, self._estimate, self._header, self._settings)
+        return self.setdefault(topic, fields and build_message(OUTPUT_TYPES[topic], fields))
 
 
 class Outputs:
@@ -42,7 +38,12 @@ class Outputs:
         self._publishers = {
             topic: node.create_publisher(message_class(kind), f"~/{topic}", _QOS_DEPTH)
             for topic, kind in OUTPUT_TYPES.items()
+            if find_spec(kind.partition("/")[0])  # the ROS wheels lack vision_msgs
         }
+
+    @property
+    def has_subscriber(self) -> bool:
+        return any(publisher.get_subscription_count() for publisher in self._publishers.values())
 
     def publish(self, messages: Messages) -> None:
         for topic, publisher in self._publishers.items():

@@ -53,8 +53,15 @@ class FrameProcessor:
         self._health.close()
         self._outputs.close()
 
+    def enqueue(self, task: Callable[[], None]) -> None:
+        self._worker.enqueue(task)
+
+    @property
+    def _has_subscriber(self) -> bool:
+        return self._outputs.has_subscriber or self._health.has_subscriber
+
     def _diagnose(self) -> None:
-        self._health.diagnose(self._inputs.image, self._worker.busy_for_s)
+        self._health.diagnose(self._inputs.image, self._worker.busy_for_s, is_idle=not self._has_subscriber)
 
     def _receive(self, image: Any) -> None:
         self._health.received()
@@ -75,15 +82,20 @@ class FrameProcessor:
 
     def _process(self, job: Job) -> None:
         settings, calls = self._settings(), [call for call in job.calls if not call.answer.done()]
-        if settings.on_request and not calls:
+        if not calls and (settings.on_request or not self._has_subscriber):
             self._health.skipped()
             return
         if settings != self._last_settings:
             self._last_settings = settings
             self._stream.reset()
         frame = self._inputs.frame(job.image, job.arrival_ns, settings)
+        if for_frame := [call for call in calls if call.wants_frame]:
+            self._requests.finish(for_frame, frame)
+            if not (calls := [call for call in calls if not call.wants_frame]):
+                self._health.skipped()
+                return
         estimate = self._stream.estimate(frame, settings.steady and not calls, any(call.high_quality for call in calls))
-        messages = Messages(estimate, job.image.header, settings)  # the capture time keeps users' TF look-ups right
+        messages = Messages(estimate, job.image, settings)  # the capture time keeps users' TF look-ups right
         self._requests.answer(calls, messages, estimate)
         self._outputs.publish(messages)
         self._health.processed(job.image.header, estimate, 1e3 * (time.monotonic() - job.arrived_at))

@@ -6,12 +6,15 @@ import math
 import threading
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.task import Future
 
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.frame import Frame
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.outputs import Messages
 from cdpr_ros.ros.process import STEADY_CLOCK
@@ -23,6 +26,8 @@ _DISTRUST_S = 60.0
 _QUEUE = 256  # calls and answers; the default of 10 loses some of a burst
 _FIELDS = {
     "transparency": "transparency",
+    "instances": "instances",
+    "objects": "objects",
     "depth": "depth",
     "normals": "normals",
     "confidence": "confidence",
@@ -31,12 +36,17 @@ _FIELDS = {
 }
 
 
+def deadline_after(timeout_s: float) -> float:
+    return time.monotonic() + (timeout_s if timeout_s > 0 else _DEFAULT_TIMEOUT_S)
+
+
 @dataclass(eq=False)
 class Call:
     called_ns: int
     deadline: float
     high_quality: bool
-    answer: Future = field(default_factory=Future)
+    wants_frame: bool = False  # and no estimate
+    answer: Future = field(default_factory=Future)  # what it wants, or the reason for a failure
     frames_since_call: int = 0
 
     def accepts_image(self, capture_ns: int | None) -> bool:
@@ -82,17 +92,17 @@ class Requests:
             present = {name: messages[topic] for name, topic in _FIELDS.items() if messages[topic]}
             anchor = estimate.anchor.kind if estimate.anchor else ""
             response = Service.Response(success=not estimate.reason, reason=estimate.reason, anchor=anchor, **present)
-            self._finish(calls, response)
+            self.finish(calls, response)
 
     def fail(self, calls: list[Call], reason: str) -> None:
-        self._finish(calls, Service.Response(reason=reason))
+        self.finish(calls, reason)
 
-    def _finish(self, calls: list[Call], response: Service.Response) -> None:
+    def finish(self, calls: list[Call], answer: Service.Response | Frame | str) -> None:
         with self._lock:
             for call in calls:
                 if call in self._calls:
                     self._calls.remove(call)
-                    call.answer.set_result(response)
+                    call.answer.set_result(answer)
 
     def _expire(self) -> None:
         for call in list(self._calls):
@@ -100,11 +110,22 @@ class Requests:
                 cause = "no new frame was ready" if call.frames_since_call else "no frame arrived"
                 self.fail([call], f"timed out: {cause}")
 
+    async def next_frame(self, deadline: float) -> Frame:
+        """The first one taken from now on. Raises `InputError` if none comes."""
+        if isinstance(answer := await self._wait(deadline, wants_frame=True), str):
+            raise InputError(answer)
+        return answer
+
     async def _serve(self, request: Service.Request, _: Service.Response) -> Service.Response:
+        answer = await self._wait(deadline_after(request.timeout_s), request.high_quality)
+        return Service.Response(reason=answer) if isinstance(answer, str) else answer
+
+    async def _wait(self, deadline: float, high_quality: bool = False, wants_frame: bool = False) -> Any:
         if not self._active:
-            return Service.Response(reason="the node is not active")
-        timeout_s = request.timeout_s if request.timeout_s > 0 else _DEFAULT_TIMEOUT_S
-        call = Call(self._node.get_clock().now().nanoseconds, time.monotonic() + timeout_s, request.high_quality)
+            return "the node is not active"
+        if time.monotonic() > deadline:
+            return "timed out"
+        call = Call(self._node.get_clock().now().nanoseconds, deadline, high_quality, wants_frame)
         with self._lock:
             self._calls.append(call)
         return await call.answer

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
@@ -34,6 +35,7 @@ class LatestOnlyWorker(Generic[Item]):
     def __init__(self, work: Callable[[Item], None]) -> None:
         self._work = work
         self._pending: Item | None = None
+        self._tasks = deque[Callable[[], None]]()
         self._stopped = False
         self._started_at: float | None = None
         self._changed = threading.Condition()
@@ -53,8 +55,14 @@ class LatestOnlyWorker(Generic[Item]):
             self._changed.notify()
         return dropped
 
+    def enqueue(self, task: Callable[[], None]) -> None:
+        """A task goes before the next item, and is never dropped."""
+        with self._changed:
+            self._tasks.append(task)
+            self._changed.notify()
+
     def stop(self) -> None:
-        """Returns once the item in progress is done."""
+        """Returns once the item in progress and all tasks are done."""
         with self._changed:
             self._stopped = True
             self._changed.notify()
@@ -63,10 +71,14 @@ class LatestOnlyWorker(Generic[Item]):
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._stopped or self._pending is not None)
-                item, self._pending = self._pending, None
-                if self._stopped or item is None:
-                    return
-            self._started_at = time.monotonic()
-            self._work(item)
-            self._started_at = None
+                self._changed.wait_for(lambda: self._stopped or self._tasks or self._pending is not None)
+                task = self._tasks.popleft() if self._tasks else None
+                item, self._pending = (None, self._pending) if task else (self._pending, None)
+            if task:
+                task()
+            elif self._stopped or item is None:
+                return
+            else:
+                self._started_at = time.monotonic()
+                self._work(item)
+                self._started_at = None

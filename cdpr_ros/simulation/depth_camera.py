@@ -21,7 +21,8 @@ def record_depth_m(traced: TracedImage, rng: Generator) -> np.ndarray:
     material, true_m = traced.material.cpu().numpy(), traced.depth_m.cpu().numpy()
     depth_m = traced.depth_behind_glass_m.cpu().numpy().copy()
     glass, has_artifacts = material == Material.GLASS, rng.random() < 0.6
-    dropout = glass & _random_patches(rng, glass.shape, rng.choice([0, rng.uniform(0.1, 0.95)], p=[0.2, 0.8]))
+    missing_share = float(rng.choice([0, rng.uniform(0.1, 0.95)], p=[0.2, 0.8]))
+    dropout = glass & _random_patches(rng, glass.shape, missing_share)
     if has_artifacts:
         depth_m = _with_false_returns(rng, depth_m, true_m, glass)
         depth_m = _fatten_foreground(rng, depth_m)

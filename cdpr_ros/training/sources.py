@@ -61,9 +61,8 @@ class RenderedSource:
     def _render(self, numbers: list[int], size: Size, device: torch.device) -> list[Samples]:
         samples = []
         for frame in self._renderer.frames(numbers, device):
-            image = PolarImage(
-                *(maps.cpu() for maps in develop(frame.raw, frame.pattern, 255, size, white_balance=False))
-            )
+            rgb, stokes, _ = develop(frame.raw, frame.pattern, 255, size, white_balance=False)
+            image = PolarImage(rgb.cpu(), stokes.cpu())
             samples.append(Samples.of_frame(frame.frame, image, frame.ground_truth, size))
         return samples
 

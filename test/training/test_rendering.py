@@ -12,9 +12,9 @@ from cdpr_ros.datasets.ground_truth import read_ground_truth
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.scenes import shapes
 from cdpr_ros.simulation.scenes.assets import Assets
-from cdpr_ros.simulation.scenes.bounding import bounding_cylinder
 from cdpr_ros.simulation.scenes.layout import random_scene
 from cdpr_ros.simulation.scenes.scene import Material
+from cdpr_ros.simulation.scenes.tabletop import bounding_cylinder
 
 SMALL = ["--scenes", "1", "--views", "2", "--width", "64", "--height", "48", "--seed", "3"]
 

@@ -18,13 +18,16 @@ from cdpr_ros.io.bags.serialization import serialize
 from cdpr_ros.io.bags.storage import Record
 from cdpr_ros.io.bags.writer import Recorder
 from cdpr_ros.io.files.frame_export import export_frame
-from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, output_fields
+from cdpr_ros.io.messages.decoding import stamp_ns
+from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, header_fields, output_fields
 from cdpr_ros.io.messages.status import FRAME_COUNTS, processed_status, rejected_status
-from cdpr_ros.io.messages.topics import STATUS, TRANSFORMS
+from cdpr_ros.io.messages.topics import DETECTIONS, MARKERS, STATUS, TRANSFORMS
 from cdpr_ros.pipeline.estimator import Estimator
 from cdpr_ros.pipeline.stream import Stream
 
-RECORDABLE_TYPES = OUTPUT_TYPES | {"status": STATUS}
+# The other messages about objects differ between ROS distributions, so that a bag of them would not play everywhere.
+RECORDABLE_TYPES = {name: kind for name, kind in OUTPUT_TYPES.items() if kind not in (MARKERS, DETECTIONS)}
+RECORDABLE_TYPES["status"] = STATUS
 
 
 @dataclass
@@ -61,7 +64,7 @@ def process_bag(replay: Replay, out: Path, estimator: Estimator, settings: BagSe
             outputs["status"] |= dict(zip(FRAME_COUNTS, counts, strict=True)) | {"model": str(estimator)}
             for name in settings.output_names:
                 if recorded.image and (fields := outputs.get(name)):
-                    data = serialize(RECORDABLE_TYPES[name], recorded.image.header, fields)
+                    data = serialize(RECORDABLE_TYPES[name], {"header": _header(recorded.image)} | fields)
                     recorder.write(Record(f"/cdpr/{name}", recorded.time_ns, data), RECORDABLE_TYPES[name])
             recorder.commit()
     return summary
@@ -73,6 +76,9 @@ def export_bag(replay: Replay, out: Path, settings: BagSettings, stop: Event) ->
     for number, recorded in enumerate(_until_stopped(replay, stop)):
         if not (frame := recorded.frame):
             summary.reject(recorded.error)
+            continue
+        if settings.pose_frame and frame.pose is None:
+            summary.reject("; ".join(frame.warnings))
             continue
         export_frame(out / f"{number:06}", frame, settings)
         summary.processed += 1
@@ -90,13 +96,18 @@ def _until_stopped(
             return
 
 
+def _header(image: Any) -> dict[str, Any]:
+    return header_fields(stamp_ns(image), image.header.frame_id)
+
+
 def _process(recorded: RecordedFrame, stream: Stream, settings: BagSettings, summary: BagSummary) -> dict[str, Any]:
     """The fields of each output's message, and always those of the status."""
     try:
         if recorded.frame is None:
             raise InputError(recorded.error)
         estimate = stream.estimate(recorded.frame, settings.steady)
-        outputs = {name: output_fields(name, estimate, settings) for name in settings.output_names if name != "status"}
+        header, names = _header(recorded.image), OUTPUT_TYPES.keys() & settings.output_names
+        outputs = {name: output_fields(name, estimate, header, settings) for name in names}
     except (CdprError, RuntimeError) as error:  # torch raises RuntimeError when it is out of memory
         summary.reject(describe(error))
         return {"status": rejected_status(describe(error))}

@@ -9,10 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.settings import BagSettings
+from cdpr_ros.core.settings import RecordingSettings
 from cdpr_ros.frame import Frame
 from cdpr_ros.io.bags.reader import Bag
 from cdpr_ros.io.bags.storage import Record
@@ -34,7 +32,7 @@ class RecordedFrame:
 
 
 class Replay:
-    def __init__(self, path: Path, settings: BagSettings) -> None:
+    def __init__(self, path: Path, settings: RecordingSettings) -> None:
         self._bag, self._settings = Bag(path, RECORDED_TYPES), settings
         self.topics, self.damage = find_topics(self._bag, settings), self._bag.damage
         self._decode_errors: set[str] = set()  # on other topics; reported with the next frame
@@ -102,9 +100,6 @@ class Replay:
         try:
             image = self._bag.message(record)
             frame = self._assembler.frame(image, record.time_ns, self._settings, expects_depth=bool(self.topics.depth))
-            if self._settings.pose_frame:
-                pose = np.linalg.inv(self._assembler.transforms.pose(self._settings.pose_frame, image.header))
-                frame = replace(frame, pose=pose)
         except InputError as error:
             return RecordedFrame(record.time_ns, image, None, str(error))
         decode_errors, self._decode_errors = sorted(self._decode_errors), set()

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.settings import BagSettings
+from cdpr_ros.core.settings import RecordingSettings
 from cdpr_ros.io.bags.reader import Bag
 from cdpr_ros.io.encodings import raw_encoding
 from cdpr_ros.io.messages.decoding import DEPTH_ENCODINGS, GREY_ENCODINGS, raw_from_image
@@ -27,7 +27,7 @@ from cdpr_ros.io.raw import raw_picture
 from cdpr_ros.polarization.inspection import mosaic_warnings
 
 
-def find_topics(bag: Bag, settings: BagSettings) -> Topics:
+def find_topics(bag: Bag, settings: RecordingSettings) -> Topics:
     first_images, encodings = {}, {}
     for topic in (topic for topic, kind in bag.topics.items() if kind in (IMAGE, COMPRESSED_IMAGE)):
         for record in islice(bag.records([topic]), 3):
@@ -77,13 +77,13 @@ def _may_be_depth(topic: str, encoding: str) -> bool:
     return encoding.lower() in DEPTH_ENCODINGS or (encoding.lower() in GREY_ENCODINGS and "depth" in topic.lower())
 
 
-def _may_be_raw(encoding: str, settings: BagSettings) -> bool:
+def _may_be_raw(encoding: str, settings: RecordingSettings) -> bool:
     with suppress(InputError):
         return raw_encoding(settings.encoding or encoding).channels != 3 or settings.raw_form == "tiles"
     return False
 
 
-def _has_polarizer_pattern(image: Any, settings: BagSettings) -> bool:
+def _has_polarizer_pattern(image: Any, settings: RecordingSettings) -> bool:
     """Distinguishes a polarization mosaic from a depth camera's infrared image or a mask."""
     with suppress(InputError):
         pixels, encoding = raw_from_image(image, settings.encoding)

@@ -2,27 +2,60 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
 from cdpr_ros.core.errors import InputError
+from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.io.files.images import write_png
 from cdpr_ros.io.files.intrinsics import write_camera
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.preview import preview
 
 MAPS = ("relative_depth", "depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
-_PICTURES = ("exposure", "transmission")
-_CLOUD, _CAMERA, _PREVIEW = "cloud.ply", "output_camera_info.yaml", "preview.png"
+_PICTURES = ("exposure", "transmission", "instances")
+_CLOUD, _OBJECTS, _CAMERA, _PREVIEW = "cloud.ply", "objects.json", "output_camera_info.yaml", "preview.png"
+_OBJECT_KEYS = [
+    "id",
+    "name",
+    "confidence",
+    "center",
+    "axis",
+    "length_m",
+    "diameter_m",
+    "margin_m",
+    "is_open",
+    "is_round",
+    "radii_m",
+]
 # The bytes of a `POINT` record in PLY order: position, normal, confidence, red, green and blue.
 _PLY_BYTES = np.r_[0:24, 28:32, 26, 25, 24]
 
 
 def write_results(folder: Path, estimate: Estimate) -> None:
-    """Earlier results are replaced only once the new ones are whole, so that a full disk destroys nothing."""
-    names = (*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES), _CLOUD, _CAMERA, _PREVIEW)
+    names = [*(f"{name}.npy" for name in MAPS), *(f"{name}.png" for name in _PICTURES)]
+    with _replacing(folder, [*names, _CLOUD, _OBJECTS, _CAMERA, _PREVIEW]) as unfinished:
+        _write_files(unfinished, estimate)
+
+
+def write_scene(folder: Path, points: np.ndarray, objects: Sequence[TransparentObject]) -> None:
+    with _replacing(folder, [_CLOUD, _OBJECTS]) as unfinished:
+        write_ply(unfinished / _CLOUD, points)
+        _write_objects(unfinished / _OBJECTS, objects)
+
+
+@contextmanager
+def _replacing(folder: Path, names: list[str]) -> Iterator[Path]:
+    """Earlier results are replaced only once the new ones are whole, so that a full disk destroys nothing.
+
+    Every result has the first of the `names`.
+    """
     earlier = [name for name in names if (folder / name).exists()]
     if earlier and names[0] not in earlier:
         raise InputError(
@@ -30,7 +63,7 @@ def write_results(folder: Path, estimate: Estimate) -> None:
         )
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".unfinished", dir=folder) as unfinished:
-        _write_files(Path(unfinished), estimate)
+        yield Path(unfinished)
         for name in names:
             if (new := Path(unfinished, name)).exists():
                 new.replace(folder / name)
@@ -46,10 +79,22 @@ def _write_files(folder: Path, estimate: Estimate) -> None:
         write_camera(folder / _CAMERA, estimate.camera)
     if estimate.points is not None:
         write_ply(folder / _CLOUD, estimate.points)
+    if estimate.objects is not None:
+        _write_objects(folder / _OBJECTS, estimate.objects)
     for name in _PICTURES:
         if (pixels := getattr(estimate, name)) is not None:
             write_png(folder / f"{name}.png", pixels)
     write_png(folder / _PREVIEW, preview(estimate))
+
+
+def _write_objects(path: Path, objects: Sequence[TransparentObject]) -> None:
+    entries = ({"diameter_m": each.diameter_m} | vars(each) for each in objects)
+    lines = (json.dumps({key: _rounded(entry[key]) for key in _OBJECT_KEYS}) for entry in entries)
+    path.write_text("[\n" + ",\n".join(lines) + "\n]\n")
+
+
+def _rounded(value: Any) -> Any:
+    return np.round(value, 5).tolist() if isinstance(value, float | np.ndarray) else value
 
 
 def write_ply(path: Path, points: np.ndarray) -> None:

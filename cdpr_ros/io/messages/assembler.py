@@ -88,10 +88,9 @@ class Assembler:
             raise InputError("CameraInfo says that the image is binned, which mixes the four angles; turn binning off")
         source = settings.camera_info_file or self._topics.camera_info
         camera = optional("camera", source, lambda: self._camera(picture, settings, pixels[0].shape[:2]))
-        warnings += [failed.pop("camera")] if "camera" in failed else []
-        return Frame(
-            picture, camera, depth, plane or (), stamp_ns(image), failed_anchors=failed, warnings=tuple(warnings)
-        )
+        pose = optional("pose", "pose_frame", lambda: self._camera_pose(image.header, settings))
+        warnings += [failed.pop(part) for part in ("camera", "pose") if part in failed]
+        return Frame(picture, camera, depth, plane or (), stamp_ns(image), pose, failed, tuple(warnings))
 
     def _image_with_stamp(self, topic: str, time_ns: int) -> Any:
         found = self._other_angles[topic].nearest(time_ns, _SAME_STAMP_WAIT_S * self._is_live)
@@ -113,6 +112,11 @@ class Assembler:
     ) -> Camera | None:
         camera = self._calibration or (camera_from_info(self._info) if self._info else None)
         return camera and camera_for_picture(picture, camera, settings, sent_size)
+
+    def _camera_pose(self, header: Any, settings: StreamSettings) -> np.ndarray | None:
+        if not settings.pose_frame:
+            return None
+        return np.linalg.inv(self.transforms.pose(settings.pose_frame, header, _TF_WAIT_S * self._is_live))
 
     def _table_plane(self, header: Any, settings: StreamSettings) -> tuple[float, ...]:
         if not settings.table_frame:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from cdpr_ros.core.camera import Camera
@@ -11,25 +9,42 @@ from cdpr_ros.core.settings import StreamSettings
 from cdpr_ros.geometry.cloud import positions_and_normals
 from cdpr_ros.io.files.images import depth_as_uint16
 from cdpr_ros.io.files.results import MAPS
-from cdpr_ros.io.messages.topics import CAMERA_INFO, IMAGE, POINT_CLOUD
+from cdpr_ros.io.messages.objects import OBJECT_FIELDS, Fields
+from cdpr_ros.io.messages.topics import CAMERA_INFO, DETECTIONS, IMAGE, MARKERS, OBJECTS, POINT_CLOUD
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.preview import preview
 
-OUTPUT_TYPES = {"camera_info": CAMERA_INFO, "points": POINT_CLOUD} | dict.fromkeys(
-    [*MAPS, "exposure", "stokes", "image", "transmission", "preview"], IMAGE
-)
+OUTPUT_TYPES = {"camera_info": CAMERA_INFO, "points": POINT_CLOUD}
+OUTPUT_TYPES |= {"objects": OBJECTS, "markers": MARKERS, "detections": DETECTIONS}
+OUTPUT_TYPES |= dict.fromkeys([*MAPS, "instances", "exposure", "stokes", "image", "transmission", "preview"], IMAGE)
 _FLOAT32 = 7  # PointField's code
 
 
-def output_fields(topic: str, estimate: Estimate, settings: StreamSettings) -> dict[str, Any] | None:
-    """The message's fields except the header, or None if the topic has no data. A cloud's `fields` are dicts."""
+def header_fields(stamp_ns: int, frame_id: str) -> Fields:
+    return {"stamp": {"sec": stamp_ns // 10**9, "nanosec": stamp_ns % 10**9}, "frame_id": frame_id}
+
+
+def output_fields(topic: str, estimate: Estimate, header: Fields, settings: StreamSettings) -> Fields | None:
+    """The message's fields, with nested messages as dicts, or None if the topic has no data."""
+    if describe := OBJECT_FIELDS.get(OUTPUT_TYPES[topic]):
+        objects, pose = estimate.objects, estimate.observation.frame.pose
+        if objects is None or not settings.pose_frame:
+            return None if objects is None else describe(objects, header)
+        if pose is None:
+            return None
+        return describe([each.transformed(pose) for each in objects], header | {"frame_id": settings.pose_frame})
+    fields = _map_fields(topic, estimate, settings)
+    return fields and fields | {"header": header}
+
+
+def _map_fields(topic: str, estimate: Estimate, settings: StreamSettings) -> Fields | None:
     if topic == "camera_info":
         return _info_fields(estimate.camera) if estimate.camera else None
     values = preview(estimate) if topic == "preview" else getattr(estimate, topic)
     if values is None:
         return None
     if topic == "points":
-        return _cloud_fields(values if settings.cloud_fields == "all" else positions_and_normals(values))
+        return cloud_fields(values, settings)
     if topic == "depth" and settings.depth_encoding == "16UC1":
         values = depth_as_uint16(values, units_per_metre=1000)
     channels = np.atleast_3d(values).shape[2]
@@ -37,7 +52,8 @@ def output_fields(topic: str, estimate: Estimate, settings: StreamSettings) -> d
     return _grid(values) | {"encoding": encodings[values.dtype.name], "step": values[0].nbytes, "is_bigendian": 0}
 
 
-def _cloud_fields(points: np.ndarray) -> dict[str, Any]:
+def cloud_fields(points: np.ndarray, settings: StreamSettings) -> Fields:
+    points = points if settings.cloud_fields == "all" else positions_and_normals(points)
     names = points.dtype.names or ()
     return _grid(points) | {
         "fields": [{"name": name, "offset": 4 * i, "datatype": _FLOAT32, "count": 1} for i, name in enumerate(names)],
@@ -48,18 +64,18 @@ def _cloud_fields(points: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _grid(values: np.ndarray) -> dict[str, Any]:
+def _grid(values: np.ndarray) -> Fields:
     data = np.ascontiguousarray(values).view(np.uint8).ravel()
     return {"height": values.shape[0], "width": values.shape[1], "data": data}
 
 
-def _info_fields(camera: Camera) -> dict[str, Any]:
+def _info_fields(camera: Camera) -> Fields:
     """K equals P and nothing is distorted, so every consumer gets the same back-projection."""
     return {
         "height": camera.height,
         "width": camera.width,
         "distortion_model": "plumb_bob",
-        "d": [0.0] * 5,
+        "d": np.zeros(5),
         "k": camera.matrix.ravel(),
         "r": np.eye(3).ravel(),
         "p": camera.projection.ravel(),

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, POINT_CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
 TRANSFORMS, DISPARITY = "tf2_msgs/msg/TFMessage", "stereo_msgs/msg/DisparityImage"
-STATUS = "cdpr_ros/msg/Status"
+STATUS, OBJECTS = "cdpr_ros/msg/Status", "cdpr_ros/msg/Objects"
+MARKERS, DETECTIONS = "visualization_msgs/msg/MarkerArray", "vision_msgs/msg/Detection3DArray"
 RECORDED_TYPES = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, DISPARITY, TRANSFORMS)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ from cdpr_ros.core.resampling import Size, resize, resize_nearest, scaled, with_
 from cdpr_ros.models.compact.backbone import CELL
 from cdpr_ros.models.compact.checkpoint import load_network
 from cdpr_ros.models.compact.inputs import network_input
-from cdpr_ros.models.compact.network import Maps
+from cdpr_ros.models.compact.network import SHAPE_PARTS, SHAPE_UNIT_PX, Maps
 from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.stokes import encode_polarization
@@ -60,10 +61,10 @@ class CompactModel:
         )
         if not config.uses_depth:
             return prediction
-        return replace(
-            prediction,
-            table=resize(maps.table_logit[0, 0], size).sigmoid(),
-        )
+        found = {"table": maps.table_logit, "object_mask": maps.object_logit, "object_outline": maps.outline_logit}
+        added: dict[str, Any] = {name: resize(logit[0, 0], size).sigmoid() for name, logit in found.items()}
+        added |= {name: resize(votes, size) for name, votes in _object_votes(maps.shapes[0], rays).items()}
+        return replace(prediction, **added)
 
     def _zoom(self, size: Size) -> float:
         """How much longer the sides are than in training."""
@@ -82,6 +83,20 @@ class CompactModel:
             depth_range_gain=self._zoom(size) ** -self._config.depth_range_exponent,
         )
         return self._network(inputs.converted(feed))
+
+
+def _object_votes(shapes: Tensor, rays: Tensor) -> dict[str, Tensor]:
+    """From the network's units, which are pixels, to those of a `Prediction`."""
+    offset, log_size, log_error, axis, open_logit = shapes.split(list(SHAPE_PARTS))
+    unit = SHAPE_UNIT_PX * (rays[0, 0, 1] - rays[0, 0, 0])
+    cell_rays = nn.functional.avg_pool2d(rays, 4)
+    centre = torch.cat([cell_rays[:2] + unit * offset[:2], cell_rays[2:]]) * (unit * offset[2:]).exp()
+    return {
+        "object_offset": centre - cell_rays,
+        "object_axis": axis,
+        "object_size": unit * torch.cat([log_size, log_error]).clamp(max=4).exp(),
+        "object_open": open_logit[0].sigmoid(),
+    }
 
 
 def _fold_batch_norms(network: nn.Module) -> None:

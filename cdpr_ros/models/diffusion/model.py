@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 
 import torch
 
@@ -44,13 +45,12 @@ class CdprModel:
         clipped = (depth < 0.005) | (depth > 0.995)
         uncertainty = torch.hypot(companion.uncertainty, spread / (depth + (shift or 1)))
         rays = inputs.camera.resized(*size).rays(depth.device)
-        return Prediction(
+        return replace(
+            companion,
             relative_depth=depth,
             uncertainty=uncertainty + _CLIPPED_UNCERTAINTY * clipped,
             normals=normals_from_depth(depth + shift, rays) if shift else companion.normals,
-            transparency=companion.transparency,
             gate=generated.gate,
             ambiguity=Ambiguity.SCALE_AND_SHIFT,
             shift_guess=shift,
-            table=companion.table,
         )

@@ -12,12 +12,10 @@ import numpy as np
 from numpy.random import Generator
 
 from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.meshes import MESH_SUFFIXES, files_under, read_mesh
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.scenes.shapes import Mesh
 
-_MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb")
-_MESH_EXTENT_M = (0.005, 0.6)
-_MAX_TRIANGLES = 200_000
 _TEXTURE_SIDE = 256
 
 
@@ -37,12 +35,13 @@ class Assets:
     @classmethod
     def named_in(cls, recipe: RenderRecipe) -> Assets:
         return cls(
-            _files(recipe.textures, (".png", ".jpg", ".jpeg")),
-            _files(recipe.lighting, (".hdr",)),
+            files_under(recipe.textures, (".png", ".jpg", ".jpeg")),
+            files_under(recipe.lighting, (".hdr",)),
             tuple(
-                _untextured(path, _load_mesh(path), closed=True) for path in _files(recipe.glass_meshes, _MESH_SUFFIXES)
+                _untextured(path, read_mesh(path), closed=True)
+                for path in files_under(recipe.glass_meshes, MESH_SUFFIXES)
             ),
-            tuple(_read_opaque(path) for path in _files(recipe.opaque_meshes, _MESH_SUFFIXES)),
+            tuple(_read_opaque(path) for path in files_under(recipe.opaque_meshes, MESH_SUFFIXES)),
             recipe.glass_mesh_share,
         )
 
@@ -63,28 +62,13 @@ def _read_picture(path: Path) -> np.ndarray:
 
 
 def _read_opaque(path: Path) -> OpaqueMesh:
-    mesh = _load_mesh(path)
+    mesh = read_mesh(path)
     material, uv = getattr(mesh.visual, "material", None), getattr(mesh.visual, "uv", None)
     image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
     if image is None or uv is None:
         return OpaqueMesh(_untextured(path, mesh, closed=False), None)
     texture = np.asarray(image.convert("RGB").resize((_TEXTURE_SIDE, _TEXTURE_SIDE)))[::-1]  # v counts from the bottom
     return OpaqueMesh(Mesh(np.array(mesh.vertices), np.array(mesh.faces), np.array(uv)), texture)
-
-
-def _load_mesh(path: Path) -> Any:
-    import trimesh
-
-    try:
-        mesh = trimesh.load_mesh(path)
-    except Exception as error:  # each format's parser has its own
-        raise InputError(f"{path} is not a readable mesh: {error}") from error
-    if not 0 < len(mesh.faces) <= _MAX_TRIANGLES:
-        raise InputError(f"{path} has {len(mesh.faces)} triangles; a mesh needs 1 to {_MAX_TRIANGLES}")
-    extent = mesh.extents.max()
-    if not _MESH_EXTENT_M[0] <= extent <= _MESH_EXTENT_M[1]:
-        raise InputError(f"{path} is {extent:.4g} long; export it in metres, between 0.005 and 0.6 m")
-    return mesh
 
 
 def _untextured(path: Path, mesh: Any, closed: bool) -> Mesh:
@@ -95,12 +79,3 @@ def _untextured(path: Path, mesh: Any, closed: bool) -> Mesh:
     mesh = mesh.smooth_shaded
     vertices = np.array(mesh.vertices)
     return Mesh(vertices, np.array(mesh.faces), (vertices[:, :2] + vertices[:, 2:]) / mesh.extents.max())
-
-
-def _files(folder: str, suffixes: tuple[str, ...]) -> tuple[Path, ...]:
-    if not folder:
-        return ()
-    found = (path for path in Path(folder).expanduser().rglob("[!.]*") if path.suffix.lower() in suffixes)
-    if not (files := tuple(sorted(found))):
-        raise InputError(f"{folder} holds no {' or '.join(suffixes)} file")
-    return files

@@ -20,7 +20,10 @@ def add_tote(rng: Generator, assets: Assets, tabletop: Tabletop) -> float:
     """Everything that follows goes into it. Returns the lowest elevation, in degrees, from which a camera sees in."""
     u = rng.uniform
     half_size, wall_m = u([0.13, 0.1], [0.3, 0.21]), u(0.003, 0.014)
-    height_m, floor_m = u(0.04, 0.15) if rng.random() < 0.6 else u(0.15, 0.3), rng.choice([0.0002, u(0.001, 0.005)])
+    height_m, floor_m = (
+        u(0.04, 0.15) if rng.random() < 0.6 else u(0.15, 0.3),
+        float(rng.choice([0.0002, u(0.001, 0.005)])),
+    )
     material, flare_rad = _matte(rng, assets, _slab(2 * half_size, floor_m)), max(0, u(-0.2, 0.2))
     tabletop.put([material], np.eye(4))
     for side in range(4):

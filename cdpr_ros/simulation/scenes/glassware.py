@@ -76,7 +76,7 @@ def _glass_oddment(rng: Generator) -> Mesh:
     radius, height = u(0.03, 0.07), u(0.015, 0.06)
     if kind < 0.65:  # a dish or a food box
         dish = shapes.hollow(np.array([[radius * u(0.8, 1), 0], [radius, height]]), u(0.001, 0.003), 0.003)
-        return shapes.squared(dish, rng.choice([2, u(4, 10)]), min(1, u(0.6, 1.3)))
+        return shapes.squared(dish, float(rng.choice([2, u(4, 10)])), min(1, u(0.6, 1.3)))
     angle = 0.3 + 1.27 * LEVELS
     outline = np.column_stack([radius * np.sin(angle) ** u(0.2, 1), height * (np.cos(0.3) - np.cos(angle))])
     mould = shapes.hollow(outline, 0.001, 0.0015) if kind < 0.92 else shapes.solid(outline)

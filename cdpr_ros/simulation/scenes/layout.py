@@ -63,8 +63,10 @@ def _add_loose_objects(rng: Generator, assets: Assets, tabletop: Tabletop, glass
         parts = make(rng, assets)
         width_m, _, height_m = np.ptp(parts[0].mesh.vertices, axis=0)
         tends_to_lie = is_heap or height_m > 6 * width_m
-        posture = rng.choice([0, np.pi / 2, np.pi], p=[0.3, 0.65, 0.05] if tends_to_lie else [0.7, 0.19, 0.11])
-        pose = turn(_resting_angle(parts[0].mesh, posture) + is_heap * rng.normal(0, 0.2), rng.uniform(0, 2 * np.pi))
+        posture = rng.choice([0.0, np.pi / 2, np.pi], p=[0.3, 0.65, 0.05] if tends_to_lie else [0.7, 0.19, 0.11])
+        pose = turn(
+            _resting_angle(parts[0].mesh, float(posture)) + is_heap * rng.normal(0, 0.2), rng.uniform(0, 2 * np.pi)
+        )
         is_box = len(parts[0].mesh.vertices) == 24  # only a box is sure to be flat on top
         tabletop.drop(rng, [(parts, pose)], is_support=is_heap or is_box, on_anything=is_heap)
 

@@ -32,8 +32,8 @@ def room(rng: Generator, assets: Assets, table: Table) -> Iterator[Part]:
     u = rng.uniform
 
     def covered(mesh: Mesh, plain_share: float, repeats: float = 1.0, side: int = 160) -> Part:
-        texture = textures.surface(rng, assets, rng.choice([0.3, 0.6, 1]), plain_share, side)
-        uv = mesh.uv @ rotation(z=rng.choice([0, np.pi / 2, u(0, np.pi)]))[:2, :2] * repeats
+        texture = textures.surface(rng, assets, float(rng.choice([0.3, 0.6, 1])), plain_share, side)
+        uv = mesh.uv @ rotation(z=float(rng.choice([0, np.pi / 2, u(0, np.pi)])))[:2, :2] * repeats
         return Part(replace(mesh, uv=uv), Material.PLASTIC, texture, 10 ** u(-1.3, -0.25))
 
     size, middle, thickness = table.high - table.low, (table.low + table.high) / 2, u(0.015, 0.05)
@@ -73,7 +73,7 @@ def _fittings(rng: Generator, table: Table) -> Iterator[Mesh]:
     """Ducts, sockets, shelves and pictures on a wall at y = 0."""
     u = rng.uniform
     for _ in range(rng.integers(5)):
-        length = rng.choice([u(0.06, 0.2), u(0.2, 0.9), 6])
+        length = float(rng.choice([u(0.06, 0.2), u(0.2, 0.9), 6]))
         yield shapes.box(length, 10 ** u(-2, -0.6), u(0.02, 0.25)).moved(u(-0.9, 0.9), 0, u(table.floor_z / 2, 0.5))
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from cdpr_ros.datasets.objects import GroundTruthObject
-from cdpr_ros.simulation.scenes.bounding import bounding_cylinder
+from cdpr_ros.geometry.objects.bounding import bounding_solid
 from cdpr_ros.simulation.scenes.scene import MAX_INSTANCES, Material, Part
-from cdpr_ros.simulation.scenes.shapes import rotation
+from cdpr_ros.simulation.scenes.shapes import Mesh, rotation
 
 GAP_M = 0.0003  # keeps bases out of the surface below
 _CELL_M = 0.004
@@ -70,6 +70,12 @@ class Tabletop:
                 for parts, pose in group:
                     self.put(parts, move @ pose)
                 return
+
+
+def bounding_cylinder(instance: int, meshes: list[Mesh]) -> GroundTruthObject:
+    solid, _ = bounding_solid(np.concatenate([mesh.vertices[mesh.faces] for mesh in meshes]))
+    sizes_m = round(solid.length_m, 5), round(solid.diameter_m, 5)
+    return GroundTruthObject(instance, solid.center.tolist(), solid.axis.tolist(), *sizes_m, solid.is_open)
 
 
 def translation(x: float, y: float, z: float) -> np.ndarray:

@@ -91,7 +91,7 @@ def _split(bounds: np.ndarray, members: np.ndarray) -> int:
             if cost < best_cost:
                 best_cost, goes_first = cost, bins <= index
     members[:] = np.concatenate((members[goes_first], members[~goes_first]))
-    return goes_first.sum()
+    return int(goes_first.sum())
 
 
 @compiled

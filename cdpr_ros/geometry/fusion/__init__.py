@@ -1,0 +1,1 @@
+"""Combines views from known poses."""

@@ -1,0 +1,47 @@
+"""Corrects the depth on glass with the objects' fitted shapes, which rest on outlines and are often more exact."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.device import to_numpy
+from cdpr_ros.geometry.anchors.alignment import AnchoredDepth
+from cdpr_ros.geometry.objects.fitting import Fit
+
+_SHAPE_ERROR = (0.002, 1.0, 4.0, 2.0)
+_ERROR_MIX = (1.0, 0.2)
+_SHIFT = 0.5
+
+
+class SeenShape(NamedTuple):
+    pixels: tuple[np.ndarray, np.ndarray]  # the rows and columns that show it
+    fit: Fit  # in the optical frame
+    shift_m: float  # how much farther away it is than the model took it to be
+
+
+def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterable[SeenShape]) -> AnchoredDepth:
+    """Each pixel moves towards its object's surface by as much as that is the more certain of the two."""
+    depth_m, error_m = (to_numpy(maps).copy() for maps in (anchored.depth_m, anchored.expected_error_m))
+    is_model = np.ones(depth_m.shape, bool) if anchored.measured is None else ~to_numpy(anchored.measured)
+    for seen, fit, shift_m in shapes:
+        rows, columns = (index[is_model[seen]] for index in seen)
+        depth_m[rows, columns] += _SHIFT * shift_m
+        surface_m, _ = fit.solid.first_hits(camera.rays().numpy()[:, rows, columns].T)
+        is_hit = np.isfinite(surface_m)
+        if not is_hit.any():
+            continue
+        pixels = rows[is_hit], columns[is_hit]
+        gap_m, model_error_m = surface_m[is_hit] - depth_m[pixels], error_m[pixels]
+        scatter_m = np.median(np.abs(gap_m - np.median(gap_m)))
+        shape_error_m = np.linalg.norm(np.multiply(_SHAPE_ERROR, [1, fit.error_m, fit.misfit_m, scatter_m]))
+        weight = model_error_m**2 / (model_error_m**2 + shape_error_m**2)
+        depth_m[pixels] += weight * gap_m
+        error_m[pixels] = _ERROR_MIX[0] * model_error_m * np.sqrt(1 - weight) + _ERROR_MIX[1] * np.abs(gap_m)
+    depth, error = (torch.from_numpy(maps).to(anchored.depth_m.device) for maps in (depth_m, error_m))
+    return replace(anchored, depth_m=depth, expected_error_m=error)

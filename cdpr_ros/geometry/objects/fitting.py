@@ -1,0 +1,178 @@
+"""Fits a shape to all that was measured of one object, in one view or in several.
+
+Each measurement is a plane that the object touches: its support, or a plane through a camera and the outline.
+So the fit finds the object's convex hull. The model's guess settles what the planes leave open.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cdpr_ros.geometry.objects.sighting import Sighting
+from cdpr_ros.geometry.objects.solid import Solid, frame_around
+
+PosedSighting = tuple[Sighting, np.ndarray]  # with the pose (4, 4) of its camera
+
+_OUTLINE_ERROR_PX = 1.5
+_SUPPORT_ERROR_M = 0.001
+_UPRIGHT = np.cos(np.radians(20))
+_UPRIGHT_ERROR_RAD, _AXIS_ERROR_RAD = 0.01, 0.15
+_HEIGHTS = np.linspace(-0.5, 0.5, 7)
+_STEPS = 8
+_SIZE_GAIN, _DISTANCE_GAIN = 1.0, 1.0
+_SLIMNESS, _BEND = 0.5, 0.06
+
+
+class Evidence:
+    """All measurements of one object, in the frame of the poses."""
+
+    def __init__(self, sightings: Sequence[PosedSighting]) -> None:
+        self.sightings = sightings
+        self.guesses = [each.guess.transformed(pose) for each, pose in sightings]
+        self.size_errors_m = (
+            _SIZE_GAIN * np.array([each.guess_error_m for each, _ in sightings]) * len(sightings) ** 0.5
+        )
+        self.planes = np.concatenate(
+            [np.pad(each.tangents, ((0, 0), (0, 1))) @ np.linalg.inv(pose) for each, pose in sightings]
+        )
+        self.is_cut = np.concatenate([each.is_cut for each, _ in sightings])
+        self.pixel_m = np.concatenate(
+            [np.full(len(each.is_cut), each.guess.center[2] / each.view.camera.fx) for each, _ in sightings]
+        )
+        supports = [each.support @ np.linalg.inv(pose) for each, pose in sightings if each.support is not None]
+        ups = [
+            pose[:3, :3] @ each.view.table_plane[:3] for each, pose in sightings if each.view.table_plane is not None
+        ]
+        self.up = _unit(np.median(ups, 0)) if ups else None
+        self.support = None
+        if self.up is not None and supports:
+            centre = np.append(np.mean([guess.center for guess in self.guesses], 0), 1)
+            self.support = np.append(-self.up, self.up @ centre[:3] - np.median(np.array(supports) @ centre))
+        self._whitening = [self._centre_whitening(number) for number in range(len(sightings))]
+
+    def start(self) -> Solid:
+        """The model's guesses as one cylinder, stood upright if it nearly is."""
+        weights = self.size_errors_m**-2 / (self.size_errors_m**-2).sum()
+        best = self.guesses[int(weights.argmax())]
+        axis = _unit(weights @ [np.copysign(1, guess.axis @ best.axis) * guess.axis for guess in self.guesses])
+        if self.up is not None and abs(axis @ self.up) > _UPRIGHT:
+            axis = np.copysign(1, axis @ self.up) * self.up
+        length_m, radius_m, is_open = weights @ [
+            (guess.length_m, guess.diameter_m / 2, each.open_probability)
+            for guess, (each, _) in zip(self.guesses, self.sightings, strict=True)
+        ]
+        centre = weights @ [guess.center for guess in self.guesses]
+        return Solid(centre, axis, length_m, np.full(len(_HEIGHTS), radius_m), bool(is_open > 0.5))
+
+    def contact_errors(self, reach: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """In metres for the outlines, and in deviations for the support. `reach` is how far a shape passes planes."""
+        gaps = reach(self.planes if self.support is None else np.vstack([self.planes, self.support]))
+        outline, support = gaps[:, : len(self.planes)], gaps[:, len(self.planes) :]
+        return np.where(self.is_cut, np.minimum(outline, 0), outline), support / _SUPPORT_ERROR_M
+
+    def pose_errors(self, centres: np.ndarray, axes: np.ndarray, start_axis: np.ndarray) -> np.ndarray:
+        """In deviations, for (T, 3) trial values."""
+        stands = self.up is not None and abs(start_axis @ self.up) > 0.9999
+        errors = [(centres - guess.center) @ scale for guess, scale in zip(self.guesses, self._whitening, strict=True)]
+        return np.hstack([*errors, (axes - start_axis) / (_UPRIGHT_ERROR_RAD if stands else _AXIS_ERROR_RAD)])
+
+    def size_errors(self, sizes_m: np.ndarray) -> np.ndarray:
+        """In deviations, for (T, 2) trial lengths and diameters."""
+        guessed_m = np.array([(guess.length_m, guess.diameter_m) for guess in self.guesses])
+        return ((sizes_m[:, None] - guessed_m) / self.size_errors_m[:, None] / 1.5).reshape(len(sizes_m), -1)
+
+    def _centre_whitening(self, number: int) -> np.ndarray:
+        sighting, pose = self.sightings[number]
+        along_m = _DISTANCE_GAIN * sighting.distance_error_m * len(self.sightings) ** 0.5
+        across_m = self.size_errors_m[number]
+        return frame_around(_unit(self.guesses[number].center - pose[:3, 3])) / [across_m, across_m, along_m]
+
+
+class Fit(NamedTuple):
+    solid: Solid
+    error_m: float  # the standard deviation of its least certain side
+    misfit_m: float  # the typical distance between its outline and the measured ones
+    cost: float
+
+
+class Solution(NamedTuple):
+    parameters: np.ndarray
+    covariance: np.ndarray
+    misfit_m: float
+    cost: float  # twice the negative log-likelihood
+
+
+def fit_solid(evidence: Evidence) -> Fit:
+    start = evidence.start()
+    sideways, radius_m = start.rotation.T[:2], start.diameter_m / 2
+
+    def unpacked(trials: np.ndarray) -> tuple[np.ndarray, ...]:
+        tilts = trials[:, 3:5] / start.length_m  # so that all parameters are metres
+        return trials[:, :3], _unit(start.axis + tilts @ sideways), trials[:, 5], trials[:, 6:]
+
+    def errors(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centres, axes, lengths, radii = unpacked(trials)
+        outline_m, support = evidence.contact_errors(lambda planes: _reach(planes, centres, axes, lengths, radii))
+        size = evidence.size_errors(np.column_stack([lengths, 2 * _soft_maximum(radii)]))
+        slimness, bend = (radii / radius_m - 1) / _SLIMNESS, np.diff(radii, 2) / radius_m / _BEND
+        pose = evidence.pose_errors(centres, axes, start.axis)
+        return outline_m, np.hstack([support, pose, size, slimness, bend])
+
+    initial = np.concatenate([start.center, [0, 0, start.length_m], start.radii_m])
+    best, covariance, misfit_m, cost = solve(errors, initial, evidence)
+    centre, axis, length_m, radii_m = (values[0] for values in unpacked(best[None]))
+    solid = Solid(centre, axis, max(float(length_m), 0.002), radii_m.clip(0.001), start.is_open)
+    return Fit(solid, _side_error_m(solid, covariance), misfit_m, cost)
+
+
+def solve(
+    errors: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], start: np.ndarray, evidence: Evidence
+) -> Solution:
+    """Gauss-Newton with Cauchy weights, for parameters in metres.
+
+    `errors` takes (T, P) trial parameters, and returns the outlines' errors in metres and all others in deviations.
+    An outline that fits badly, as that of a box does, counts for less.
+    """
+    best, step_m = start, 1e-5
+    nudges = np.vstack([np.zeros(len(start)), step_m * np.eye(len(start))])
+    for _ in range(_STEPS):
+        outline_m, others = errors(best + nudges)
+        misfit_m = float(np.abs(outline_m[0]).sum() / (np.count_nonzero(outline_m[0]) + 1e-9))
+        outline_error_m = np.hypot(_OUTLINE_ERROR_PX * evidence.pixel_m, 2 * misfit_m)
+        deviations = np.hstack([outline_m / outline_error_m, others])
+        jacobian = (deviations[1:] - deviations[0]) / step_m
+        weighted = jacobian / (1 + np.square(deviations[0] / 2))
+        covariance = np.linalg.inv(weighted @ jacobian.T + 1e-3 * np.eye(len(start)))
+        best = best - covariance @ weighted @ deviations[0]
+    cost = 4 * np.log1p(np.square(deviations[0] / 2)).sum() + 2 * np.log(outline_error_m[~evidence.is_cut]).sum()
+    return Solution(best, covariance, misfit_m, float(cost))
+
+
+def _reach(
+    planes: np.ndarray, centres: np.ndarray, axes: np.ndarray, lengths: np.ndarray, radii: np.ndarray
+) -> np.ndarray:
+    """(T, N): how far each trial solid passes each plane."""
+    cosines = (axes @ planes[:, :3].T)[..., None]
+    rings = cosines * (lengths[:, None] * _HEIGHTS)[:, None] + np.sqrt((1 - cosines**2).clip(1e-4)) * radii[:, None]
+    return centres @ planes[:, :3].T + planes[:, 3] + _soft_maximum(rings)
+
+
+def _soft_maximum(values_m: np.ndarray) -> np.ndarray:
+    """Along the side of a cylinder all rings touch a plane at once, and all must answer to it."""
+    weights = np.exp((values_m - values_m.max(-1, keepdims=True)) / 3e-4)
+    return (weights * values_m).sum(-1) / weights.sum(-1)
+
+
+def _side_error_m(solid: Solid, covariance: np.ndarray) -> float:
+    ends = np.zeros((2, len(covariance)))
+    ends[:, :3], ends[:, 5] = solid.axis, [0.5, -0.5]
+    sideways, widest = solid.rotation.T[:2], 6 + solid.radii_m.argmax()
+    across = np.linalg.eigvalsh(sideways @ covariance[:3, :3] @ sideways.T + covariance[3:5, 3:5] / 4).max()
+    return float(np.sqrt(max(np.diag(ends @ covariance @ ends.T).max(), across + covariance[widest, widest])))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

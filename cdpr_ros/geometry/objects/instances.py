@@ -1,0 +1,93 @@
+"""Splits the mask of transparent objects into instances."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.device import to_numpy
+from cdpr_ros.core.prediction import Prediction
+
+MAX_OBJECTS = 100
+_VOTERS = 4000
+_LEAST_AREA = 3e-4  # of the image
+_REACH = 0.45  # of an object's diameter; a vote that is farther from its centre is for another object
+_ON_OUTLINE = 0.3
+_LEAST_CONFIDENCE = 0.8
+
+
+def find_instances(prediction: Prediction, camera: Camera) -> np.ndarray | None:
+    """(H, W) uint16: 0 for no object, and else 1, 2, 3 and so on. None if the model cannot tell objects apart.
+
+    The pixels' votes for their object's centre say which pixels belong together, also across something that hides
+    the object's middle. The outlines say where exactly one object ends and the next begins.
+    """
+    if prediction.object_mask is None or prediction.object_outline is None:
+        return None
+    probability = to_numpy(prediction.object_mask)
+    mask = probability > 0.5
+    interior = mask & (to_numpy(prediction.object_outline) < _ON_OUTLINE)
+    stride = 1 + int(np.sqrt(np.count_nonzero(interior) / _VOTERS))
+    voters = tuple(stride * index for index in np.nonzero(interior[::stride, ::stride]))
+    least_area = _LEAST_AREA * mask.size
+
+    seeds = np.zeros(mask.shape, np.uint16)
+    seeds[voters] = _clusters(*_votes(prediction, camera, voters), least_area / 2 / stride**2)
+    labels = _grown(seeds, interior, mask)
+    areas = np.bincount(labels[mask], minlength=1)
+    is_kept = (areas >= least_area) & (np.bincount(labels[mask], probability[mask], 1) > _LEAST_CONFIDENCE * areas)
+    is_kept[0] = False
+    return (np.cumsum(is_kept) * is_kept).astype(np.uint16)[labels]
+
+
+def _votes(
+    prediction: Prediction, camera: Camera, pixels: tuple[np.ndarray, ...]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pixel, on the plane z = 1: the centre (N, 2), the axis (N, 2) and the size (N, 3) of its object."""
+    maps = camera.rays(), prediction.object_offset, prediction.object_axis, prediction.object_size
+    rays, offset, axis, size = (to_numpy(each[:, pixels[0], pixels[1]]).T for each in maps if each is not None)
+    centres = (rays + offset)[:, :2] / (rays + offset)[:, 2:]
+    return centres, axis[:, :2] - centres * axis[:, 2:], size
+
+
+def _clusters(centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray, least_votes: float) -> np.ndarray:
+    """A label for each vote, or 0 for a stray one. Mean shift starts from the most precise vote that is left."""
+    labels, is_left = np.zeros(len(centres), np.uint16), np.ones(len(centres), bool)
+    imprecision = sizes[:, 2] / sizes[:, 1]
+    for _ in range(3 * MAX_OBJECTS):
+        left = np.flatnonzero(is_left)
+        if len(left) < least_votes or labels.max() == MAX_OBJECTS:
+            break
+        members = seed = left[[imprecision[left].argmin()]]
+        for _ in range(3):
+            distance = _distances(centres[left] - centres[members].mean(0), axes[members], sizes[members].mean(0))
+            members = left[distance <= max(1, distance.min())]
+        is_left[members] = is_left[seed] = False
+        if len(members) >= least_votes:
+            labels[members] = labels.max() + 1
+            is_left[left[distance < 1.5]] = False  # or the fringe of a large object would become another one
+    return labels
+
+
+def _distances(offsets: np.ndarray, axes: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """In units of the reach. Votes scatter most along a long object."""
+    length, diameter, _ = size
+    across = min(diameter, 2 * length)
+    spread = across**2 * np.eye(2) + (0.5 * length) ** 2 * axes.T @ axes / len(axes)
+    return np.sqrt(((offsets @ np.linalg.inv(spread)) * offsets).sum(1)) / _REACH
+
+
+def _grown(seeds: np.ndarray, interior: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Each region within outlines goes to the label that clearly leads in it, and other pixels to the nearest label."""
+    if not seeds.any():
+        return seeds
+    count, regions = cv2.connectedComponents(interior.view(np.uint8), connectivity=4)
+    tally = np.zeros((count, seeds.max() + 1))
+    np.add.at(tally, (regions[seeds > 0].astype(int), seeds[seeds > 0]), 1)
+    leaders = (tally.argmax(1) * (tally.max(1) > 0.85 * tally.sum(1))).astype(np.uint16)[regions]
+    cores = np.where(leaders > 0, leaders, seeds)
+    distance, nearest = cv2.distanceTransformWithLabels(
+        (cores == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return cores[cores > 0][nearest - 1] * (mask & (distance < 0.03 * max(mask.shape)))

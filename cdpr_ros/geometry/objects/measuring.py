@@ -1,0 +1,75 @@
+"""From the sightings of one object to its shape and margin."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cdpr_ros.geometry.objects.fitting import Evidence, Fit, PosedSighting, fit_solid
+from cdpr_ros.geometry.objects.parts import KnownPart, recognise
+from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObject
+
+_MARGIN_GAINS = (0.001, 2.0, 2.0, 1.0)
+_ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
+_SHRINKINGS = np.linspace(1, 0.08, 24)
+
+
+class Measured(NamedTuple):
+    object: TransparentObject
+    fit: Fit
+
+
+def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence[KnownPart] = ()) -> Measured:
+    """In the frame of the sightings' poses."""
+    evidence = Evidence(sightings)
+    fit, name = fit_solid(evidence), ""
+    is_round = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
+    if known := recognise(evidence, fit, parts):
+        part, fit = known
+        name, is_round = part.name, part.is_round
+    else:
+        fit = fit._replace(solid=_carved(fit.solid, sightings))
+    guess_error_m = np.sum(evidence.size_errors_m**-2) ** -0.5 / len(sightings) ** 0.5
+    margin_m = float(np.dot(_MARGIN_GAINS, [1, fit.error_m, fit.misfit_m, guess_error_m * (not name)]))
+    confidence = float(np.mean([each.confidence for each, _ in sightings]))
+    found = TransparentObject(
+        **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=bool(is_round), name=name
+    )
+    return Measured(found, fit)
+
+
+def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
+    """The fit is convex. This finds necks and stems: each ring shrinks until it is inside the outlines."""
+    levels = np.linspace(0, 1, PROFILE_STEPS)
+    solid = replace(hull, radii_m=_convex_profile(hull.radii_m, levels))
+    rings = solid.rings(12)
+    middles = rings.mean(1, keepdims=True)
+    points = middles + _SHRINKINGS[:, None, None, None] * (rings - middles)
+    largest = []
+    for sighting, pose in sightings:
+        view = sighting.view
+        seen = (points - pose[:3, 3]) @ pose[:3, :3]
+        rows, columns, in_view = view.camera.pixels_of(seen)
+        is_free = in_view & (view.depth_m[rows, columns] > seen[..., 2]) & ~sighting.is_near(rows, columns)
+        largest.append(np.where(is_free.any(2), 0, _SHRINKINGS[:, None]).max(0))
+    shares = np.quantile(largest, 0.34, axis=0)
+    radii_m = solid.radii_m * np.where((shares > 0) & (shares < 0.9), shares - 0.03, 1)
+    return replace(
+        solid,
+        radii_m=radii_m * hull.radii_m.max() / radii_m.max()
+        if radii_m.max() > 0.9 * hull.radii_m.max()
+        else solid.radii_m,
+    )
+
+
+def _convex_profile(radii_m: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """A ring that touches no plane says nothing, so the profile is bridged over it."""
+    stations = np.linspace(0, 1, len(radii_m))
+    first, last = np.triu_indices(len(radii_m), 1)
+    share = (levels[:, None] - stations[first]) / (stations[last] - stations[first])
+    chords = radii_m[first] + share * (radii_m[last] - radii_m[first])
+    profile = np.where((share >= 0) & (share <= 1), chords, 0).max(1)
+    return profile * radii_m.max() / profile.max()

@@ -1,0 +1,97 @@
+"""Recognises the parts whose meshes the user has given, and places them at their true size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.meshes import MESH_SUFFIXES, files_under, read_mesh
+from cdpr_ros.geometry.objects.bounding import bounding_solid
+from cdpr_ros.geometry.objects.fitting import Evidence, Fit, solve
+from cdpr_ros.geometry.objects.solid import Solid
+
+_MAX_PARTS = 200
+_DIRECTIONS = 1500
+_CANDIDATES = 4
+_SIZE_TOLERANCE_M = 0.003
+_MAX_EXTRA_COST, _LEAST_LEAD = 25.0, 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class KnownPart:
+    name: str
+    solid: Solid  # centred, and standing on z
+    is_round: bool
+    hull: np.ndarray  # (N, 3), corners of its convex hull
+
+
+def read_parts(folder: str) -> list[KnownPart]:
+    """Each part has the name of its file."""
+    files = files_under(folder, MESH_SUFFIXES)
+    names = [path.stem for path in files]
+    if len(files) > _MAX_PARTS:
+        raise InputError(f"{folder} holds {len(files)} meshes; at most {_MAX_PARTS} parts can be told apart")
+    if len(set(names)) < len(names):
+        raise InputError(f"{folder} holds two meshes named {max(names, key=names.count)}; keep one of them")
+    return [_read_part(path) for path in files]
+
+
+def _read_part(path: Path) -> KnownPart:
+    mesh = read_mesh(path)
+    if mesh.extents.min() <= 0:
+        raise InputError(f"{path} is flat; a part needs a thickness")
+    solid, is_round = bounding_solid(np.array(mesh.triangles))
+    vertices = (np.array(mesh.vertices) - solid.center) @ solid.rotation
+    directions = np.random.default_rng(0).normal(size=(_DIRECTIONS, 3))
+    corners = np.unique([(vertices @ direction).argmax() for direction in directions])
+    upright = Solid(np.zeros(3), np.eye(3)[2], solid.length_m, solid.radii_m, solid.is_open)
+    return KnownPart(path.stem, upright, is_round, vertices[corners])
+
+
+def recognise(evidence: Evidence, free: Fit, parts: Sequence[KnownPart]) -> tuple[KnownPart, Fit] | None:
+    """The part that explains the measurements nearly as well as the `free` fit does, and better than any other part."""
+    found, tolerance_m = free.solid, _SIZE_TOLERANCE_M + 4 * free.error_m
+
+    def size_gap_m(part: KnownPart) -> float:
+        return max(abs(part.solid.length_m - found.length_m) / 1.5, abs(part.solid.diameter_m - found.diameter_m))
+
+    candidates = sorted((part for part in parts if size_gap_m(part) < tolerance_m), key=size_gap_m)[:_CANDIDATES]
+    fits = [(part, min(_placements(evidence, found, part), key=lambda fit: fit.cost)) for part in candidates]
+    fits.sort(key=lambda each: each[1].cost)
+    if not fits or fits[0][1].cost > free.cost + _MAX_EXTRA_COST * len(evidence.sightings):
+        return None
+    return fits[0] if len(fits) == 1 or fits[1][1].cost > fits[0][1].cost + _LEAST_LEAD else None
+
+
+def _placements(evidence: Evidence, found: Solid, part: KnownPart) -> Iterator[Fit]:
+    """Either way up, and at several turns about its axis if it is not round."""
+    for flip in (0, np.pi):
+        for spin in [0] if part.is_round else np.linspace(0, 2 * np.pi, 6, endpoint=False):
+            turn = Rotation.from_euler("zx", [spin, flip]).as_matrix()
+            fit = _place(evidence, found, part, found.rotation @ turn)
+            # The outline of a tumbler is the same either way up, but the model sees its opening.
+            yield fit._replace(cost=fit.cost + 4 * bool(flip) * (part.solid.is_open and found.is_open))
+
+
+def _place(evidence: Evidence, found: Solid, part: KnownPart, start: np.ndarray) -> Fit:
+    shape, hull = part.solid, part.hull @ start.T
+    sign, start_axis = np.sign(start[:, 2] @ found.axis), evidence.start().axis
+
+    def errors(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        turns = Rotation.from_rotvec(trials[:, 3:] / shape.length_m).as_matrix()
+        outline_m, support = evidence.contact_errors(
+            lambda planes: (planes[:, :3] @ turns @ hull.T).max(2) + trials[:, :3] @ planes[:, :3].T + planes[:, 3]
+        )
+        size = evidence.size_errors(np.tile([shape.length_m, shape.diameter_m], (len(trials), 1)))
+        pose = evidence.pose_errors(trials[:, :3], sign * turns @ start[:, 2], start_axis)
+        return outline_m, np.hstack([support, pose, size, trials[:, 3:] / shape.length_m])
+
+    best, covariance, misfit_m, cost = solve(errors, np.append(found.center, np.zeros(3)), evidence)
+    axis = Rotation.from_rotvec(best[3:] / shape.length_m).apply(start[:, 2])
+    solid = Solid(best[:3], axis, shape.length_m, shape.radii_m, shape.is_open)
+    return Fit(solid, float(np.sqrt(np.linalg.eigvalsh(covariance[:3, :3]).max())), misfit_m, cost)

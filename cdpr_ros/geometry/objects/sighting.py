@@ -1,0 +1,152 @@
+"""What one view measures of each object: planes that touch it, and the model's guess at its size and place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy import ndimage
+from torch import Tensor
+
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.device import to_numpy
+from cdpr_ros.core.prediction import Prediction
+from cdpr_ros.geometry.objects.solid import Solid
+from cdpr_ros.geometry.robust import weighted_mode
+
+_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_LONGEST_EDGES = 4
+_OUTLINE_OFFSET_PX = 0.3  # from the centre of an object's outermost pixel
+_VOTERS = 400
+_HIDING_STEP_M = 0.012  # a neighbour that is this much nearer may hide a part of the object
+_SURROUNDING_M = 0.02
+
+
+class LabelledView(NamedTuple):
+    """The maps of one view that objects are measured in."""
+
+    camera: Camera
+    instances: np.ndarray  # (H, W)
+    depth_m: np.ndarray  # (H, W)
+    error_m: np.ndarray  # (H, W), the expected error of the depth
+    table_plane: np.ndarray | None  # with a unit normal that points up
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One object in one view, in that view's optical frame."""
+
+    view: LabelledView
+    instance: int
+    pixels: tuple[np.ndarray, np.ndarray]  # rows and columns
+    tangents: np.ndarray  # (N, 3), the outward normals of planes through the camera that touch the object's outline
+    is_cut: np.ndarray  # (N,), the object may reach beyond this plane, behind something or outside the image
+    guess: Solid  # the model's bounding cylinder
+    guess_error_m: float  # of its size, and of its centre across the line of sight
+    distance_error_m: float  # of its centre along the line of sight
+    open_probability: float
+    confidence: float  # that it is a transparent object
+    support: np.ndarray | None  # the plane that it seems to rest on, with a unit normal that points up
+
+    def is_near(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Whether each of these pixels shows the object, or is next to one that does."""
+        instances, (height, width) = self.view.instances, self.view.camera.size
+        steps = ((0, 1), (0, -1), (1, 0), (-1, 0))
+        around = [instances[(rows + y).clip(0, height - 1), (columns + x).clip(0, width - 1)] for y, x in steps]
+        return (np.array(around) == self.instance).any(0)
+
+
+def sight_objects(view: LabelledView, prediction: Prediction) -> list[Sighting]:
+    boxes = ndimage.find_objects(view.instances)
+    return [_sight(view, prediction, instance, box) for instance, box in enumerate(boxes, 1) if box]
+
+
+def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple[slice, slice]) -> Sighting:
+    rows, columns = np.nonzero(view.instances[box] == instance)
+    pixels = rows + box[0].start, columns + box[1].start
+    voters = tuple(index[:: 1 + len(index) // _VOTERS] for index in pixels)
+
+    def at_voters(maps: Tensor | None) -> np.ndarray:
+        assert maps is not None
+        return to_numpy(maps[..., voters[0], voters[1]]).astype(float)
+
+    depth_m, sizes = view.depth_m[voters], at_voters(prediction.object_size)
+    weights = (1.01 - at_voters(prediction.object_outline)) ** 4 / sizes[2] ** 2
+    weights /= weights.sum()
+    centres = (at_voters(view.camera.rays()) + at_voters(prediction.object_offset)) * depth_m
+    centre = np.append((centres[:2] / centres[2]) @ weights, 1) * _weighted_median(centres[2], weights)
+    length_m, diameter_m, error_m = np.exp(np.log(sizes) @ weights) * centre[2]
+    axes, open_probability = at_voters(prediction.object_axis), at_voters(prediction.object_open) @ weights
+    axis = np.linalg.eigh((axes * weights) @ axes.T)[1][:, -1]
+    axis *= np.copysign(1, axis @ axes @ weights)
+
+    guess = Solid(centre, axis, length_m, np.full(2, diameter_m / 2), bool(open_probability > 0.5))
+    distance_error_m = np.hypot(error_m, np.median(view.error_m[voters]))
+    reach = round(_SURROUNDING_M * view.camera.fx / centre[2]) + 3
+    around = tuple(slice(max(0, side.start - reach), side.stop + reach) for side in box)
+    return Sighting(
+        view,
+        instance,
+        pixels,
+        *_tangents(view, instance, around, centre[2]),
+        guess,
+        error_m,
+        distance_error_m,
+        open_probability,
+        at_voters(prediction.object_mask).mean(),
+        _support(view, guess, around, distance_error_m),
+    )
+
+
+def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    order = values.argsort()
+    return float(np.interp(0.5, weights[order].cumsum(), values[order]))
+
+
+def _tangents(
+    view: LabelledView, instance: int, around: tuple[slice, ...], centre_m: float
+) -> tuple[np.ndarray, np.ndarray]:
+    camera, instances, depth_m = view.camera, view.instances[around], view.depth_m[around]
+    mask, corner = instances == instance, np.array([around[1].start, around[0].start])
+    hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))).reshape(-1, 2)
+    # A straight side shows only in the one direction that is square to it.
+    edges = np.roll(hull, -1, 0) - hull
+    lengths = np.hypot(*edges.T)
+    longest = lengths.argsort()[-_LONGEST_EDGES:]
+    directions = np.vstack([_DIRECTIONS, edges[longest, ::-1] * [1, -1] / lengths[longest, None].clip(1)])
+    x, y = (touching := hull[(hull @ directions.T).argmax(0)]).T
+    reach = ((touching + corner) * directions).sum(1) + _OUTLINE_OFFSET_PX
+    tangents = np.column_stack([directions, -reach]) @ camera.matrix
+
+    square = np.ones((7, 7), np.uint8)
+    own_m = cv2.erode(np.where(mask, depth_m, np.inf).astype("f4"), square)[y, x]
+    # Just beside an outline the depth is a blend of both sides, and says little.
+    is_other = cv2.dilate(mask.view(np.uint8), square[:3, :3]) == 0
+    others_m = cv2.erode(np.where(is_other, np.nan_to_num(depth_m), np.inf).astype("f4"), np.ones((9, 9), np.uint8))
+    meets_glass = cv2.dilate((is_other & (instances > 0)).view(np.uint8), square)[y, x] > 0
+    is_hidden = others_m[y, x] < np.where(meets_glass, np.maximum(own_m, centre_m), own_m - _HIDING_STEP_M)
+    at_border = ((touching + corner < 2) | (touching + corner > np.array([camera.width, camera.height]) - 3)).any(1)
+    return tangents / np.linalg.norm(tangents, axis=1, keepdims=True), is_hidden | at_border
+
+
+def _support(view: LabelledView, guess: Solid, around: tuple[slice, ...], error_m: float) -> np.ndarray | None:
+    """The level of the opaque surface around the object that best suits where the model expects its lowest point."""
+    if view.table_plane is None:
+        return None
+    up, sparse = view.table_plane[:3], tuple(slice(side.start, side.stop, 2) for side in around)
+    is_opaque = (view.instances[sparse] == 0) & np.isfinite(view.depth_m[sparse])
+    points = (view.camera.rays().numpy()[:, sparse[0], sparse[1]] * view.depth_m[sparse])[:, is_opaque].T
+    offsets = points - guess.center
+    along = abs(guess.axis @ up)
+    radius_m, half_m = guess.diameter_m / 2, guess.length_m / 2
+    lowest_m = -half_m * along - radius_m * np.sqrt(max(0, 1 - along**2))
+    heights_m = offsets @ up
+    footprint_m = radius_m + half_m * np.sqrt(max(0, 1 - along**2)) + _SURROUNDING_M
+    weights = np.exp(-(np.square(offsets).sum(1) - heights_m**2) / footprint_m**2)
+    weights *= np.exp(-0.5 * np.square((heights_m - lowest_m) / (1.5 * error_m + 0.003)))
+    if np.count_nonzero(is_near := weights > 0.02) < 5:
+        return None
+    return np.append(up, -up @ guess.center - weighted_mode(heights_m[is_near], weights[is_near], 0.004))

@@ -1,0 +1,177 @@
+"""Measures glass from several views with known poses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from cdpr_ros.core.errors import AnchorError, InputError
+from cdpr_ros.frame import Frame
+from cdpr_ros.geometry.fusion.association import Track, associate, is_ghost, sightings_of
+from cdpr_ros.geometry.fusion.consistency import contradictions, odd_ones_out
+from cdpr_ros.geometry.fusion.pose_refinement import refine_poses
+from cdpr_ros.geometry.fusion.scene_cloud import scene_cloud
+from cdpr_ros.geometry.fusion.table_sweep import UnscaledView, table_from_poses
+from cdpr_ros.geometry.fusion.views import PosedView
+from cdpr_ros.geometry.objects.measuring import Measured, measure_object
+from cdpr_ros.geometry.objects.solid import TransparentObject
+from cdpr_ros.pipeline.anchors import NO_CALIBRATION
+from cdpr_ros.pipeline.estimate import Estimate
+from cdpr_ros.pipeline.estimator import Estimator
+from cdpr_ros.pipeline.scan_correction import corrected_estimate
+
+MAX_VIEWS = 60
+_LEAST_PARALLAX_DEG = 5.0
+_MAX_CORRECTION_M = 0.02  # at the objects
+_CONTRADICTS = "it contradicts the other views: something moved, or its pose is wrong"
+
+
+@dataclass(frozen=True, eq=False)
+class ScanResult:
+    views: dict[str, Estimate]  # each in its own optical frame, corrected by all the others
+    poses: dict[str, np.ndarray]  # of those views, refined
+    objects: list[TransparentObject]  # in the poses' frame, with the same ids as in the views
+    left_out: dict[str, str]  # why each other view was not used
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(N,) `geometry.cloud.POINT` records in the poses' frame."""
+        clouds = ((each.points, self.poses[name]) for name, each in self.views.items() if each.points is not None)
+        return scene_cloud(clouds, self.objects)
+
+
+class Scan:
+    """Collects views of a still scene from a camera that moves, and combines them.
+
+    Example:
+        scan = Scan(Estimator())
+        for folder in Path("views").iterdir():
+            scan.add(read_frame(folder), folder.name)
+        objects = scan.result().objects
+    """
+
+    def __init__(self, estimator: Estimator) -> None:
+        self._estimator = estimator
+        self.estimates: dict[str, Estimate] = {}  # of each view alone
+
+    def __len__(self) -> int:
+        return len(self.estimates)
+
+    def add(self, frame: Frame, name: str = "") -> Estimate:
+        """Runs the model on the frame, which needs a `pose`. Raises `InputError` if the frame cannot be used."""
+        name = name or f"view{len(self)}"
+        if len(self) == MAX_VIEWS:
+            raise InputError(f"a scan holds at most {MAX_VIEWS} views")
+        if name in self.estimates:
+            raise InputError(f"the scan already has a view named {name}")
+        if frame.pose is None:
+            raise InputError(
+                "; ".join([*frame.warnings, "it has no pose; give a camera_pose.txt, or pose_frame and TF"])
+            )
+        if not frame.camera:
+            raise InputError(NO_CALIBRATION)
+        estimate = self._estimator.estimate(frame)
+        if estimate.view.instances is None:
+            raise InputError("this model cannot tell objects apart; use compact, or a model that was trained from it")
+        if estimate.view.objects is None and estimate.observation.refusals:
+            raise InputError(estimate.reason)
+        self.estimates[name] = estimate
+        return estimate
+
+    @torch.inference_mode()
+    def result(self) -> ScanResult:
+        """Raises `InputError` if the views tell too little, or if no majority of them agrees."""
+        if len(self) < 2:
+            raise InputError(f"a scan needs at least two views, and this one has {len(self)}")
+        estimates = self._in_metres()
+        left_out = {name: each.reason for name, each in estimates.items() if each.objects is None}
+        views = [_posed(name, each) for name, each in estimates.items() if name not in left_out]
+        odd = odd_ones_out(contradictions(views)) if views else []
+        while True:
+            left_out |= {views[number].name: _CONTRADICTS for number in odd}
+            views = [view for view in views if view.name not in left_out]
+            _check_enough(views, left_out)
+            refined = refine_poses(views, associate(views))
+            corrections_m = [_correction_m(*pair) for pair in zip(views, refined, strict=True)]
+            if max(corrections_m) < _MAX_CORRECTION_M:
+                break
+            odd = [int(np.argmax(corrections_m))]
+
+        found = self._objects(refined)
+        corrected = {
+            view.name: corrected_estimate(
+                estimates[view.name], view, [(track.get(number), len(track), each) for track, each in found]
+            )
+            for number, view in enumerate(refined)
+        }
+        return ScanResult(
+            corrected, {view.name: view.pose for view in refined}, [each.object for _, each in found], left_out
+        )
+
+    def _in_metres(self) -> dict[str, Estimate]:
+        """Without any anchor, the poses give the table's plane, and the model runs again with that."""
+        if any(each.view.depth_m is not None for each in self.estimates.values()):
+            return self.estimates
+        views = [
+            UnscaledView(_pose(each), each.observation.camera, each.observation.image.rgb[1], each.prediction)
+            for each in self.estimates.values()
+        ]
+        _check_parallax([view.pose for view in views], 0.5)
+        try:
+            table = table_from_poses(views)
+        except AnchorError as error:
+            raise InputError(str(error)) from error
+        estimator = self._estimator.with_settings(anchor="plane")
+        return {
+            name: estimator.estimate(replace(each.observation.frame, table_plane=tuple(table @ _pose(each))))
+            for name, each in self.estimates.items()
+        }
+
+    def _objects(self, views: Sequence[PosedView]) -> list[tuple[Track, Measured]]:
+        found: list[tuple[Track, Measured]] = []
+        for track in associate(views):
+            measured = measure_object(len(found) + 1, sightings_of(track, views), self._estimator.parts)
+            if not is_ghost(measured.object, track, views, [each.object for _, each in found]):
+                found.append((track, measured))
+        return found
+
+
+def _pose(estimate: Estimate) -> np.ndarray:
+    assert estimate.observation.frame.pose is not None
+    return estimate.observation.frame.pose
+
+
+def _posed(name: str, estimate: Estimate) -> PosedView:
+    view = estimate.view
+    assert view.labelled is not None
+    return PosedView(name, _pose(estimate), view.labelled, view.sightings, view.objects or [])
+
+
+def _check_enough(views: Sequence[PosedView], left_out: dict[str, str]) -> None:
+    if len(views) < 2 or len(views) <= list(left_out.values()).count(_CONTRADICTS):
+        causes = "; ".join(f"{name}: {reason}" for name, reason in left_out.items())
+        raise InputError(f"too few of the scan's views agree ({causes})")
+    _check_parallax([view.pose for view in views], _distance_m(views[0]))
+
+
+def _check_parallax(poses: Sequence[np.ndarray], distance_m: float) -> None:
+    positions = np.array([pose[:3, 3] for pose in poses])
+    baseline_m = np.linalg.norm(positions[:, None] - positions, axis=2).max()
+    if baseline_m < (needed_m := np.radians(_LEAST_PARALLAX_DEG) * distance_m):
+        raise InputError(
+            f"the views are only {1e3 * baseline_m:.0f} mm apart, which tells nothing; "
+            f"move the camera sideways by at least {1e3 * needed_m:.0f} mm, and better by four times that"
+        )
+
+
+def _distance_m(view: PosedView) -> float:
+    return float(np.nanmedian(view.maps.depth_m[::16, ::16]))
+
+
+def _correction_m(given: PosedView, refined: PosedView) -> float:
+    middle = np.array([0, 0, _distance_m(given)])
+    return float(np.linalg.norm(refined.to_scene(middle) - given.to_scene(middle)))

@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+pytest.importorskip("numba")
+
+from cdpr_ros import Scan
+from cdpr_ros.core.errors import InputError
+from cdpr_ros.datasets.examples import find_examples
+from cdpr_ros.datasets.labelling import write_labelled_frame
+from cdpr_ros.evaluation.objects import compare
+from cdpr_ros.simulation.scenes.tabletop import translation
+from cdpr_ros.training.sources import CALIBRATION, MATERIAL, read_sample
+from support.cell import BOTTLE, LAYOUT, BiasedModel, Cell, glass_error_mm, nearest, view_from, with_pose_error
+
+MODEL = BiasedModel()
+VIEWS = [view_from(*angles) for angles in ((0, 70), (-30, 50), (30, 50), (70, 60), (-70, 60))]
+ROUND = ("beaker", "touching beaker", "bottle", "lying vial")
+
+
+@pytest.fixture(scope="module")
+def cell():
+    return Cell()
+
+
+@pytest.fixture(scope="module")
+def rendered(cell):
+    return [cell.render(view) for view in VIEWS]
+
+
+@pytest.fixture(scope="module")
+def frames(rendered):
+    return [MODEL.frame(each) for each in rendered]
+
+
+def scanned(frames):
+    scan = Scan(MODEL.estimator())
+    for frame in frames:
+        scan.add(frame)
+    return scan.result()
+
+
+def mean_error_mm(result, rendered):
+    return np.mean([glass_error_mm(result.views[f"view{number}"], each) for number, each in enumerate(rendered)])
+
+
+def test_five_views_measure_each_object_and_correct_every_view(cell, rendered, frames):
+    result, alone = scanned(frames), [MODEL.estimator().estimate(frame) for frame in frames]
+    assert (len(result.objects), result.left_out) == (len(LAYOUT), {})
+    for name, true in cell.objects.items():
+        errors = compare(nearest(result.objects, true), true)
+        assert errors["contained"] == errors["top right"] == 100, name
+        assert errors["centre mm"] < (1.5 if name in ROUND else 6), name
+    assert mean_error_mm(result, rendered) < min(3, np.mean(list(map(glass_error_mm, alone, rendered))))
+    assert max(each.margin_m for each in result.objects if each.is_round) < min(
+        each.margin_m for each in alone[0].objects
+    )
+
+
+def test_the_cloud_has_the_side_of_a_beaker_that_no_view_saw(frames):
+    points = scanned(frames[1:3]).points
+    far_side = (np.hypot(points["x"] + 0.1, points["y"] - 0.03) < 0.004) & (np.abs(points["z"] - 0.015) < 0.004)
+    assert far_side.sum() > 4
+    assert points["normal_y"][far_side].mean() > 0.9
+    assert np.median(np.abs(points["z"])) < 0.001  # most of it is the table
+
+
+def test_poses_that_are_a_little_off_are_refined(rendered, frames):
+    rng = np.random.default_rng(0)
+    disturbed = [with_pose_error(frame, rng, 0.003, 0.3) for frame in frames]
+    result = scanned(disturbed)
+    assert mean_error_mm(result, rendered) < 3
+
+    def scatter_m(poses):
+        seen = [pose @ np.linalg.inv(frame.pose) @ [0, 0, 0.05, 1] for pose, frame in zip(poses, frames, strict=True)]
+        return np.linalg.norm(np.std(seen, 0))
+
+    assert scatter_m(result.poses.values()) < 0.4 * scatter_m([frame.pose for frame in disturbed])
+
+
+@pytest.mark.parametrize("error_m", [(0.06, 0, 0), (0, 0, 0.04), (0, 0.03, 0)])
+def test_a_view_with_a_wrong_pose_is_named_and_left_out(frames, error_m):
+    result = scanned([*frames[:4], replace(frames[4], pose=translation(*error_m) @ frames[4].pose)])
+    assert list(result.left_out) == ["view4"]
+    assert len(result.objects) == len(LAYOUT)
+
+
+def test_a_view_in_which_an_object_has_moved_is_left_out_and_without_a_majority_the_scan_is_refused(frames):
+    later = MODEL.frame(Cell(LAYOUT | {"bottle": (BOTTLE, translation(0.13, -0.06, 0.0003))}).render(VIEWS[4]))
+    assert "something moved" in scanned([*frames[:4], later]).left_out["view4"]
+    with pytest.raises(InputError, match="too few of the scan's views agree"):
+        scanned([frames[0], later])
+
+
+def test_views_that_tell_nothing_are_refused(frames):
+    with pytest.raises(InputError, match="only 0 mm apart"):
+        scanned([frames[0], frames[0]])
+    with pytest.raises(InputError, match="at least two views"):
+        scanned(frames[:1])
+    with pytest.raises(InputError, match="no pose"):
+        scanned([replace(frames[0], pose=None)])
+
+
+def test_the_poses_alone_give_metres(rendered, frames):
+    assert mean_error_mm(scanned([replace(frame, depth=None) for frame in frames[:3]]), rendered[:3]) < 4
+
+
+def test_a_labelled_view_is_a_training_frame_whose_known_depth_is_right(rendered, frames, tmp_path):
+    write_labelled_frame(tmp_path / "view", scanned(frames).views["view1"])
+    [example] = find_examples([tmp_path])
+    sample, traced = read_sample(example, (304, 400), (CALIBRATION, MATERIAL)), rendered[1].traced
+    known = (sample.depth_m[0, 0] > 0) & traced.glass
+    assert 0.5 < known.sum() / traced.glass.sum() < 1
+    assert (sample.depth_m[0, 0] - traced.depth_m)[known].abs().mean() < 0.002
+    assert sample.instances.max() == len(LAYOUT)
