@@ -68,6 +68,13 @@
     # it, and float32 otherwise. Allowed: auto, float32, float16, bfloat16.
     precision: "auto"
 
+    # The library that runs a compact network. auto is OpenVINO on an x86 CPU where it is installed, else
+    # torch. Allowed: auto, torch, openvino.
+    backend: "auto"
+
+    # Launch each stage on a GPU as one CUDA graph. This has not been run on a GPU.
+    cuda_graphs: false
+
     # Longer side of the model's input in pixels. 0 keeps the image's size, and -1 uses the model's preferred
     # size. Allowed: -1 to 2048.
     resolution: -1

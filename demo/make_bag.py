@@ -1,4 +1,7 @@
-"""Render the bundled bag: a wrist camera passes over glassware, with a depth camera that sees through it."""
+"""Render a bag like the bundled one: a wrist camera passes over glassware, with a depth camera that sees through it.
+
+The scene changes with the scene generator, and some tests have bounds for the bundled one.
+"""
 
 import shutil
 import tempfile
@@ -11,9 +14,11 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_typestore
 
 from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.poses import pose_numbers
 from cdpr_ros.io.files.frames import read_depth_m
 from cdpr_ros.io.files.images import read_image
 from cdpr_ros.io.files.intrinsics import read_camera
+from cdpr_ros.io.files.numbers import read_pose
 from cdpr_ros.simulation.folders import write_folder
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.renderer import render_frame
@@ -44,10 +49,18 @@ def info(header: Any, camera: Camera) -> Any:
     return message("sensor_msgs/CameraInfo", header, *camera.size, "plumb_bob", *matrices, 0, 0, whole_frame)
 
 
+def transform(header: Any, pose: np.ndarray) -> Any:
+    numbers, base = pose_numbers(pose), message("std_msgs/Header", header.stamp, "base_link")
+    parts = message("geometry_msgs/Vector3", *numbers[:3]), message("geometry_msgs/Quaternion", *numbers[3:])
+    link = message("geometry_msgs/TransformStamped", base, header.frame_id, message("geometry_msgs/Transform", *parts))
+    return message("tf2_msgs/TFMessage", [link])
+
+
 def messages(folder: Path, second: int) -> dict[str, Any]:
     header = message("std_msgs/Header", message("builtin_interfaces/Time", second, 0), "camera_optical_frame")
     camera, depth_mm = read_camera(folder / "camera_info.yaml"), read_image(folder / "sensor_depth.png")
     return {
+        "/tf": transform(header, read_pose(folder / "camera_pose.txt")),
         "/camera_info": info(header, camera),
         "/anchor/camera_info": info(header, camera.resized(*depth_mm.shape)),
         "/anchor/depth": image(header, depth_mm, "16UC1"),

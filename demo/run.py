@@ -1,5 +1,6 @@
-"""Replay the bundled bag through the installed node and report what comes back over DDS."""
+"""Replay the bundled bag through the installed node and report what comes back over DDS. Then scan it."""
 
+import json
 import os
 import subprocess
 import sys
@@ -15,17 +16,20 @@ import rclpy
 from ament_index_python import get_package_prefix, get_package_share_path
 from sensor_msgs.msg import Image, PointCloud2
 
+from cdpr_ros.cli.main import main as cdpr
 from cdpr_ros.geometry.cloud import POINT
 from cdpr_ros.io.files.images import write_png
 from cdpr_ros.io.files.results import write_ply
 from cdpr_ros.io.messages.decoding import depth_m_from_image, stamp_ns
-from cdpr_ros.msg import Status
+from cdpr_ros.msg import Objects, Status
 
+BAG = get_package_share_path("cdpr_ros") / "demo" / "glassware"
 FRAMES = 3
 TIMEOUT_S = 600  # the first run downloads the backbone
 TOPICS = {
     "cdpr/points": PointCloud2,
     "cdpr/depth": Image,
+    "cdpr/objects": Objects,
     "cdpr/preview": Image,
     "cdpr/status": Status,
     "anchor/depth": Image,
@@ -54,10 +58,9 @@ def collect() -> list[dict[str, Any]]:
         listener = rclpy.create_node("demo")
         for topic, kind in TOPICS.items():
             listener.create_subscription(kind, topic, partial(keep, topic), 10)
-        bag = get_package_share_path("cdpr_ros") / "demo" / "glassware"
         processes = (
             start(stack, "depth_node", "-p", "model:=compact"),
-            start(stack, "play_bag", "-p", f"bag:={bag}", "-p", "loop:=true"),
+            start(stack, "play_bag", "-p", f"bag:={BAG}", "-p", "loop:=true"),
         )
         deadline = time.monotonic() + TIMEOUT_S
         while sum(len(frame) == len(TOPICS) for frame in frames.values()) < FRAMES:
@@ -67,17 +70,37 @@ def collect() -> list[dict[str, Any]]:
     return [frames[stamp] for stamp in sorted(frames)]
 
 
+def glass_error_mm(frame: dict[str, Any], depth_m: np.ndarray) -> float:
+    errors_m = abs(np.where(depth_m > 0, depth_m, np.nan) - depth_m_from_image(frame["truth/depth"]))
+    return 1e3 * float(np.nanmean(errors_m.ravel()[true_glass(frame)]))
+
+
+def true_glass(frame: dict[str, Any]) -> np.ndarray:
+    return np.frombuffer(frame["truth/material"].data, np.uint8) == 255
+
+
 def describe(frame: dict[str, Any]) -> str:
-    glass = np.frombuffer(frame["truth/material"].data, np.uint8) == 255
-    truth, ours, sensor = (
-        depth_m_from_image(frame[t]).ravel()[glass] for t in ("truth/depth", "cdpr/depth", "anchor/depth")
-    )
+    ours, sensor = (depth_m_from_image(frame[topic]) for topic in ("cdpr/depth", "anchor/depth"))
     points = np.isfinite(np.frombuffer(frame["cdpr/points"].data, POINT)["z"]).sum()
     return (
-        f"{points} points in {frame['cdpr/status'].latency_ms:.0f} ms. Error on glass: "
-        f"{1e3 * np.nanmean(abs(ours - truth)):.0f} mm; the depth camera has "
-        f"{1e3 * abs(sensor - truth)[sensor > 0].mean():.0f} mm and misses {(sensor == 0).mean():.0%} of it."
+        f"{points} points and {len(frame['cdpr/objects'].objects)} objects in {frame['cdpr/status'].latency_ms:.0f} ms. Error on glass: "
+        f"{glass_error_mm(frame, ours):.0f} mm; the depth camera has "
+        f"{glass_error_mm(frame, sensor):.0f} mm and misses {(sensor.ravel()[true_glass(frame)] == 0).mean():.0%} of it."
     )
+
+
+def scan(out: Path, frames: list[dict[str, Any]]) -> None:
+    """The same three frames as one scan, with the poses from the bag's TF."""
+    if cdpr(["scan", str(BAG), "--pose-frame", "base_link", "--out", str(out)]):
+        sys.exit("The scan failed; the log above says why.")
+    for each in json.loads((out / "scene" / "objects.json").read_text()):
+        sizes_mm = (f"{1e3 * each[name]:.0f} mm" for name in ("length_m", "diameter_m", "margin_m"))
+        top = "open" if each["is_open"] else "closed"
+        print("  object {}: {} long, {} wide, with a margin of {}, {}".format(each["id"], *sizes_mm, top))
+    errors_mm = [
+        glass_error_mm(frame, np.load(out / f"{number:06}" / "depth.npy")) for number, frame in enumerate(frames)
+    ]
+    print(f"Error on glass after the scan: {np.mean(errors_mm):.0f} mm")
 
 
 def main(out: Path) -> None:
@@ -90,7 +113,8 @@ def main(out: Path) -> None:
     preview = frames[-1]["cdpr/preview"]
     write_png(out / "preview.png", np.asarray(preview.data).reshape(preview.height, preview.width, 3))
     write_ply(out / "cloud.ply", np.frombuffer(frames[-1]["cdpr/points"].data, POINT))
-    print(f"wrote {out / 'preview.png'} and {out / 'cloud.ply'}")
+    print(f"wrote {out / 'preview.png'} and {out / 'cloud.ply'}\n")
+    scan(out / "scan", frames)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ python3 examples/export_contact_graspnet.py FRAME_FOLDER scene.npz
 
 import sys
 
-import cv2
 import numpy as np
 
 from cdpr_ros import Estimator, read_frame
@@ -16,7 +15,6 @@ if __name__ == "__main__":
     estimate = Estimator().estimate(read_frame(sys.argv[1]))
     if estimate.points is None:
         sys.exit(f"no cloud: {estimate.reason}")
-    _, segments = cv2.connectedComponents((estimate.transparency > 0.5).astype(np.uint8))
     # The cloud's z has no flying pixels. Contact-GraspNet takes 0 for unknown, and colour as BGR.
     depth_m, bgr = np.nan_to_num(estimate.points["z"]), estimate.image[..., ::-1]
-    np.savez(sys.argv[2], depth=depth_m, K=estimate.camera.matrix, rgb=bgr, seg=segments)
+    np.savez(sys.argv[2], depth=depth_m, K=estimate.camera.matrix, rgb=bgr, seg=estimate.instances)

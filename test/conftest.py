@@ -12,6 +12,7 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # as Humble always does
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 60)
 
 

@@ -52,9 +52,14 @@ def build_on_installed_ros() -> None:
 
 
 def install_ros_wheels() -> None:
-    if (sys.platform, platform.machine()) != ("linux", "x86_64") or sys.version_info < (3, 11):
-        sys.exit("Source a ROS 2 install first: the ROS wheels need x86-64 Linux and Python 3.11 or newer.")
-    pip_install("-c", "requirements/lock.txt", "-r", "requirements/ros_wheels.txt", "--editable", ".[train,test]")
+    if (sys.platform, platform.machine()) != ("linux", "x86_64") or not (3, 12) <= sys.version_info[:2] <= (3, 14):
+        sys.exit(
+            "Source a ROS 2 install first, or name another Python as in `make setup PYTHON=python3.14`: "
+            "the ROS wheels need x86-64 Linux and Python 3.12 to 3.14."
+        )
+    pip_install(
+        "-c", "requirements/lock.txt", "-r", "requirements/ros_wheels.txt", "--editable", ".[openvino,train,test]"
+    )
 
     # These files refer to include folders that existed only on the machine that built the wheels.
     for export in VENV.glob("share/*/cmake/*rosidl_generator_pyExport.cmake"):

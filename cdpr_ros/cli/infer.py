@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.core.errors import CdprError, InputError, describe
+from cdpr_ros.core.overlap import overlapped
 from cdpr_ros.core.settings import FileSettings, RawFormat, Settings
 from cdpr_ros.core.writing import output_name
 
 if TYPE_CHECKING:
+    from cdpr_ros.frame import Frame
     from cdpr_ros.pipeline.estimate import Estimate
 
 
@@ -32,7 +34,7 @@ def run(arguments: Namespace) -> int:
 
     from cdpr_ros.io.files.frames import read_frame
     from cdpr_ros.io.files.intrinsics import read_camera
-    from cdpr_ros.io.files.results import write_results
+    from cdpr_ros.io.files.results import with_arrays, write_results
     from cdpr_ros.pipeline.estimator import Estimator
 
     camera = read_camera(arguments.camera_info) if arguments.camera_info else None
@@ -40,23 +42,28 @@ def run(arguments: Namespace) -> int:
     estimator = Estimator(**settings.values_of(Settings))
     print(f"model: {estimator}", file=sys.stderr)
 
-    failed = False
     owners: dict[Path, Path] = {}
-    for path in tqdm(arguments.inputs, unit="frame", disable=None, leave=False):
+
+    def read(path: Path) -> Frame:
         folder = arguments.out / output_name(path)
-        try:
-            if owners.setdefault(folder, path) != path:
-                raise InputError(f"{folder} already holds the results of {owners[folder]}; give it another --out")
-            if folder.exists() and folder.samefile(path):
-                raise InputError("its results would overwrite its input files; give it another --out")
-            frame = read_frame(path, camera, **settings.values_of(RawFormat))
-            estimate = estimator.estimate(frame)
-            write_results(folder, estimate)
-        except (CdprError, OSError, RuntimeError) as error:  # RuntimeError: torch is out of memory
+        if owners.setdefault(folder, path) != path:
+            raise InputError(f"{folder} already holds the results of {owners[folder]}; give it another --out")
+        if folder.exists() and folder.samefile(path):
+            raise InputError("its results would overwrite its input files; give it another --out")
+        return read_frame(path, camera, **settings.values_of(RawFormat))
+
+    def write(path: Path, estimate: Estimate) -> None:
+        write_results(folder := arguments.out / output_name(path), estimate)
+        tqdm.write(f"{folder}: {'; '.join(_facts(estimate))}")
+
+    failed = False
+    outcomes = overlapped(arguments.inputs, read, lambda frame: with_arrays(estimator.estimate(frame)), write)
+    for path, error in tqdm(outcomes, total=len(arguments.inputs), unit="frame", disable=None, leave=False):
+        if isinstance(error, CdprError | OSError | RuntimeError):  # RuntimeError: torch is out of memory
             tqdm.write(f"{path}: {describe(error)}", sys.stderr)
             failed = True
-        else:
-            tqdm.write(f"{folder}: {'; '.join(_facts(estimate))}")
+        elif error:
+            raise error
     return int(failed)
 
 

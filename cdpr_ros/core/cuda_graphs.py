@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Hashable
-from functools import lru_cache, wraps
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, lru_cache, wraps
 from threading import RLock
 from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map_only
 
+from cdpr_ros.core.errors import ModelError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MAX_CACHED_GRAPHS = 4
 _lock = RLock()  # a captured graph has only one set of input and output buffers
+_graphs: WeakSet[torch.cuda.CUDAGraph] = WeakSet()  # they run one at a time, so they can share their memory
+_is_on = ContextVar("cuda_graphs", default=False)
+
+
+@contextmanager
+def recording_graphs(is_on: bool) -> Iterator[None]:
+    """Outside this context, functions that are marked `cuda_graphed` run as they are."""
+    token = _is_on.set(is_on)
+    try:
+        yield
+    finally:
+        _is_on.reset(token)
 
 
 def cuda_graphed(function: Function) -> Function:
@@ -30,7 +46,7 @@ def cuda_graphed(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         leaves, _ = tree_flatten(arguments)
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-        if not tensors[0].is_cuda:
+        if not (tensors[0].is_cuda and _is_on.get()):
             return function(*arguments)
         key = tuple((leaf.shape, leaf.dtype, leaf.device) if isinstance(leaf, Tensor) else leaf for leaf in leaves)
         with _lock, torch.inference_mode(), torch.cuda.device(tensors[0].device):
@@ -46,11 +62,11 @@ class _CapturedGraph:
 
     def run(self, arguments: tuple[Any, ...], tensors: list[Tensor]) -> Any:
         self._calls += 1
-        if self._calls == 2:
+        if self._calls > 1 and not self._graph:
             try:
                 self._capture(tree_map_only(Tensor, torch.clone, arguments))
-            except RuntimeError as error:
-                warnings.warn(f"{self._function.__name__} runs slower, without a CUDA graph: {error}", stacklevel=1)
+            except RuntimeError as error:  # torch's allocator may be left in a bad state, so do not go on without
+                raise ModelError(f"a CUDA graph failed ({error}); restart with cuda_graphs set to false") from error
         if not self._graph:
             return self._function(*arguments)
         for buffer, tensor in zip(self._inputs, tensors, strict=True):
@@ -59,11 +75,23 @@ class _CapturedGraph:
         return tree_map_only(Tensor, torch.clone, self._outputs)
 
     def _capture(self, arguments: tuple[Any, ...]) -> None:
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        graph, stream = torch.cuda.CUDAGraph(), _capture_stream(torch.cuda.current_device())
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             self._function(*arguments)  # warm-up: cuBLAS and cuDNN initialize per thread, and cannot during capture
-            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            with torch.cuda.graph(
+                graph,
+                pool=next((each.pool() for each in _graphs), None),
+                stream=stream,
+                capture_error_mode="thread_local",
+            ):
                 self._outputs = self._function(*arguments)
         self._inputs = [leaf for leaf in tree_flatten(arguments)[0] if isinstance(leaf, Tensor)]
         self._graph = graph
+        _graphs.add(graph)
+
+
+@cache
+def _capture_stream(device: int) -> torch.cuda.Stream:
+    """Graphs reuse each other's memory only if they were captured on the same stream."""
+    return torch.cuda.Stream(device)

@@ -125,6 +125,12 @@ class Settings(Options):
         "and float32 otherwise.",
         choices=("auto", "float32", "float16", "bfloat16"),
     )
+    backend: str = option(
+        "auto",
+        "The library that runs a compact network. auto is OpenVINO on an x86 CPU where it is installed, else torch.",
+        choices=("auto", "torch", "openvino"),
+    )
+    cuda_graphs: bool = option(False, "Launch each stage on a GPU as one CUDA graph. This has not been run on a GPU.")
     resolution: int = option(
         -1,
         "Longer side of the model's input in pixels. 0 keeps the image's size, and -1 uses the model's preferred size.",

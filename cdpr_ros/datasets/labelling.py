@@ -31,16 +31,16 @@ def write_labelled_frame(folder: Path, estimate: Estimate) -> None:
     }
     if estimate.aolp is not None and estimate.dolp is not None:
         images |= {"aolp": _as_uint16(estimate.aolp / np.pi), "dolp": _as_uint16(estimate.dolp)}
-    anchor = next((each for each in estimate.observation.anchors if each.plane is not None), None)
-    if isinstance(anchor, DepthAnchor):
-        images["sensor_depth"] = depth_as_uint16(to_numpy(anchor.depth_m), 1000)
+    for anchor in estimate.observation.anchors:
+        if isinstance(anchor, DepthAnchor):
+            images["sensor_depth"] = depth_as_uint16(to_numpy(anchor.depth_m), 1000)
     objects = [
         GroundTruthObject(
             each.id, each.center.tolist(), each.axis.tolist(), each.length_m, each.diameter_m, each.is_open
         )
         for each in estimate.objects
     ]
-    plane = tuple(anchor.plane) if anchor and anchor.plane is not None else ()
+    plane = () if estimate.table_plane is None else tuple(estimate.table_plane)
     write_frame_folder(folder, images, estimate.observation.camera, plane, estimate.observation.frame.pose, objects)
 
 

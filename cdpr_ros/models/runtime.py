@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -12,15 +13,18 @@ from torch import Tensor, nn
 
 from cdpr_ros.core.errors import SettingError
 
+_TURING_WITHOUT_TENSOR_CORES = r"GTX 16\d\d|\bT\d{3,4}\b|MX[45]50"  # cuDNN's float16 convolutions give NaN on these
+
 
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
     dtype: torch.dtype
     compiles: bool = False
+    uses_openvino: bool = False  # for the compact network
 
     @classmethod
-    def choose(cls, device: str, precision: str, compiles: bool = False) -> Runtime:
+    def choose(cls, device: str, precision: str, compiles: bool = False, backend: str = "torch") -> Runtime:
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
@@ -29,15 +33,15 @@ class Runtime:
         if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
             raise SettingError(f"torch {torch.__version__} finds no device {device}; check the driver, or choose cpu")
         if chosen.type == "cuda":
-            torch.backends.cudnn.allow_tf32 = False  # TF32 would keep only 10 mantissa bits in convolutions
+            _prepare_cuda(chosen)
         if precision == "auto":
             precision = (
                 "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has("(avx512|amx)_bf16") else "float32"
             )
-        return cls(chosen, getattr(torch, precision), compiles)
+        return cls(chosen, getattr(torch, precision), compiles, _uses_openvino(backend, chosen, precision, compiles))
 
     def __str__(self) -> str:
-        return f"{self.device} in {str(self.dtype).removeprefix('torch.')}"
+        return f"{self.device} in {str(self.dtype).removeprefix('torch.')}{' with OpenVINO' * self.uses_openvino}"
 
     @property
     def has_slow_attention(self) -> bool:
@@ -68,6 +72,32 @@ class Runtime:
 def initial_noise(shape: tuple[int, ...], seed: int, device: torch.device) -> Tensor:
     """Drawn on the CPU, so that it is the same on every device, and reused, so that results do not flicker."""
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(device)
+
+
+def _prepare_cuda(device: torch.device) -> None:
+    name = torch.cuda.get_device_name(device)
+    try:
+        torch.ones(1, device=device).add_(1).item()
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise SettingError(
+            f"torch {torch.__version__} cannot run on the {name} ({cause}); install a build of torch for compute "
+            f"capability {'.'.join(map(str, torch.cuda.get_device_capability(device)))}, or set device to cpu"
+        ) from error
+    torch.backends.cudnn.allow_tf32 = False  # TF32 would keep only 10 mantissa bits in convolutions
+    if re.search(_TURING_WITHOUT_TENSOR_CORES, name):
+        torch.backends.cudnn.enabled = False
+
+
+def _uses_openvino(backend: str, device: torch.device, precision: str, compiles: bool) -> bool:
+    is_possible = device.type == "cpu" and precision != "float16" and not compiles
+    is_installed = all(map(find_spec, ("openvino", "onnxscript")))
+    if backend == "openvino" and not is_possible:
+        raise SettingError("backend openvino needs device cpu, float32 or bfloat16, and compile off")
+    if backend == "openvino" and not is_installed:
+        raise SettingError("backend openvino is not installed; in the checkout, run pip install '.[openvino]'")
+    # It is measured to be faster only on x86.
+    return backend == "openvino" or (backend == "auto" and is_possible and is_installed and _cpu_has("avx2"))
 
 
 def _cpu_has(flag: str) -> bool:

@@ -58,6 +58,11 @@ class Estimate:
         return self.view.fit
 
     @property
+    def table_plane(self) -> np.ndarray | None:
+        """a, b, c, d with a unit normal that points up: the anchor's plane, or the largest one in its depth image."""
+        return self.view.table_plane
+
+    @property
     def warnings(self) -> list[str]:
         """What was wrong with the frame and its anchors, whether or not there is a cloud."""
         return self.observation.warnings + self.observation.refusals
@@ -106,7 +111,7 @@ class Estimate:
         """(H, W), the probability that the surface is glass."""
         return _array(self.prediction.transparency)
 
-    @property
+    @cached_property
     def instances(self) -> np.ndarray | None:
         """(H, W) uint16, the id of the transparent object that each pixel shows, or 0."""
         return None if self.view.instances is None else _array(torch.from_numpy(self.view.instances))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from cdpr_ros.core.cuda_graphs import recording_graphs
 from cdpr_ros.core.errors import AnchorError, InputError
 from cdpr_ros.core.resampling import Size
 from cdpr_ros.core.settings import Settings
@@ -45,7 +46,8 @@ class Estimator:
 
     def __init__(self, depth_model: Model | None = None, /, **settings: Any) -> None:
         self.settings = Settings.from_mapping(settings)
-        self.runtime = Runtime.choose(self.settings.device, self.settings.precision, self.settings.compile)
+        chosen = self.settings
+        self.runtime = Runtime.choose(chosen.device, chosen.precision, chosen.compile, chosen.backend)
         self.parts = read_parts(self.settings.parts)
         self.model_name = type(depth_model).__name__ if depth_model else resolve_name(self.settings.model)
         self._model = depth_model or load_model(self.model_name, self.settings, self.runtime)
@@ -114,7 +116,8 @@ class Estimator:
     @contextmanager
     def _timed(self, stage: str, timings_ms: dict[str, float]) -> Iterator[None]:
         start = time.perf_counter()
-        yield
+        with recording_graphs(self.settings.cuda_graphs):
+            yield
         if self.runtime.device.type == "cuda":
             torch.cuda.synchronize(self.runtime.device)
         timings_ms[stage] = timings_ms.get(stage, 0) + 1e3 * (time.perf_counter() - start)

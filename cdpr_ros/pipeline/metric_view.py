@@ -51,6 +51,7 @@ class MetricView:
     depth_m: Tensor | None = None  # (H, W), NaN where unknown
     fit: AnchorFit | None = None
     edges: Tensor | None = None  # (H, W), true on depth discontinuities; None without a calibration
+    table_plane: np.ndarray | None = None
     instances: np.ndarray | None = None  # (H, W) uint16, 0 or an object's id
     objects: list[TransparentObject] | None = None  # None without metres, a calibration or instances
     anchored: AnchoredDepth | None = None  # the depth before the objects corrected it
@@ -83,7 +84,11 @@ def anchor_prediction(
     anchored = _fit(anchor, prediction, observation)
     instances = find_instances(prediction, observation.camera)
     if instances is None or not observation.frame.camera:
-        return replace(finished_view(observation, prediction, anchored, temporal_filter), instances=instances)
+        return replace(
+            finished_view(observation, prediction, anchored, temporal_filter),
+            table_plane=anchor.plane,
+            instances=instances,
+        )
 
     maps = to_numpy(anchored.depth_m), to_numpy(anchored.expected_error_m)
     labelled = LabelledView(observation.camera, instances, *maps, anchor.plane)
@@ -97,7 +102,13 @@ def anchor_prediction(
     view = finished_view(observation, prediction, corrected, temporal_filter)
     objects = [_doubted(each.object, anchored.reliability) for each in measured]
     return replace(
-        view, instances=instances, objects=objects, anchored=anchored, labelled=labelled, sightings=sightings
+        view,
+        table_plane=anchor.plane,
+        instances=instances,
+        objects=objects,
+        anchored=anchored,
+        labelled=labelled,
+        sightings=sightings,
     )
 
 

@@ -12,7 +12,7 @@ import torch
 from cdpr_ros.core.errors import AnchorError, InputError
 from cdpr_ros.frame import Frame
 from cdpr_ros.geometry.fusion.association import Track, associate, is_ghost, sightings_of
-from cdpr_ros.geometry.fusion.consistency import contradictions, odd_ones_out
+from cdpr_ros.geometry.fusion.consistency import contradictions, odd_ones_out, unmatched_share
 from cdpr_ros.geometry.fusion.pose_refinement import refine_poses
 from cdpr_ros.geometry.fusion.scene_cloud import scene_cloud
 from cdpr_ros.geometry.fusion.table_sweep import UnscaledView, table_from_poses
@@ -27,6 +27,7 @@ from cdpr_ros.pipeline.scan_correction import corrected_estimate
 MAX_VIEWS = 60
 _LEAST_PARALLAX_DEG = 5.0
 _MAX_CORRECTION_M = 0.02  # at the objects
+_MAX_UNMATCHED = 0.45
 _CONTRADICTS = "it contradicts the other views: something moved, or its pose is wrong"
 
 
@@ -95,11 +96,15 @@ class Scan:
             left_out |= {views[number].name: _CONTRADICTS for number in odd}
             views = [view for view in views if view.name not in left_out]
             _check_enough(views, left_out)
-            refined = refine_poses(views, associate(views))
-            corrections_m = [_correction_m(*pair) for pair in zip(views, refined, strict=True)]
-            if max(corrections_m) < _MAX_CORRECTION_M:
+            tracks = associate(views)
+            refined = refine_poses(views, tracks)
+            oddness = [
+                max(_correction_m(*pair) / _MAX_CORRECTION_M, unmatched_share(views, tracks, number) / _MAX_UNMATCHED)
+                for number, pair in enumerate(zip(views, refined, strict=True))
+            ]
+            if max(oddness) <= 1:
                 break
-            odd = [int(np.argmax(corrections_m))]
+            odd = [int(np.argmax(oddness))]
 
         found = self._objects(refined)
         corrected = {

@@ -54,4 +54,8 @@ def corrected_estimate(
     )
     prediction = replace(prediction, transparency=prediction.transparency.masked_fill(missed, 1))
     metric = finished_view(estimate.observation, prediction, corrected_by_shapes(anchored, view.maps.camera, shapes))
-    return replace(estimate, prediction=prediction, view=replace(metric, instances=instances, objects=visible))
+    return replace(
+        estimate,
+        prediction=prediction,
+        view=replace(metric, table_plane=view.maps.table_plane, instances=instances, objects=visible),
+    )

@@ -23,7 +23,7 @@ from cdpr_ros.simulation.polarization_camera import record_mosaic
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.scenes.assets import Assets
 from cdpr_ros.simulation.scenes.layout import random_scene
-from cdpr_ros.simulation.scenes.scene import View
+from cdpr_ros.simulation.scenes.scene import Scene, View
 from cdpr_ros.simulation.scenes.views import close_up, random_view
 from cdpr_ros.simulation.tracer.packed_scene import pack_scene
 from cdpr_ros.simulation.tracer.tracer import TracedImage, Tracer
@@ -71,13 +71,17 @@ class Renderer:
         recipe = self.recipe
         for group in self.by_scene(numbers):
             seed = [recipe.seed, group[0] // recipe.views]
-            scene = random_scene(np.random.default_rng(seed), self._assets, recipe.room, with_fixtures=recipe.room)
+            scene = self.scene(seed[1])
             tracer, workspace = Tracer(pack_scene(scene), device), scene.workspace
             for number in group:
                 rng = np.random.default_rng([*seed, number % recipe.views + 1])
                 view = random_view(rng, workspace, recipe.upright)
                 view = close_up(rng, view, workspace) if rng.random() < recipe.close_ups else view
                 yield render_frame(tracer, view, recipe, rng, workspace.objects)
+
+    def scene(self, number: int) -> Scene:
+        rng = np.random.default_rng([self.recipe.seed, number])
+        return random_scene(rng, self._assets, self.recipe.room, with_fixtures=self.recipe.room)
 
     def by_scene(self, numbers: Iterable[int]) -> Iterator[list[int]]:
         """Neighbouring numbers that share a scene, which is built once for them."""

@@ -7,11 +7,11 @@ rosbag2_bagfile_information:
   files:
   - duration:
       nanoseconds: 2000000000
-    message_count: 18
+    message_count: 21
     path: glassware.mcap
     starting_time:
       nanoseconds_since_epoch: 1000000000
-  message_count: 18
+  message_count: 21
   relative_file_paths:
   - glassware.mcap
   ros_distro: rosbags
@@ -19,6 +19,14 @@ rosbag2_bagfile_information:
     nanoseconds_since_epoch: 1000000000
   storage_identifier: mcap
   topics_with_message_count:
+  - message_count: 3
+    topic_metadata:
+      name: /tf
+      offered_qos_profiles: ''
+      serialization_format: cdr
+      type: tf2_msgs/msg/TFMessage
+      type_description_hash: 
+        RIHS01_e369d0f05a23ae52508854b66f6aa0437f3449d652e8cbf22d5abe85d020f087
   - message_count: 3
     topic_metadata:
       name: /camera_info

@@ -11,10 +11,7 @@ from cdpr_ros import Estimator, Frame, read_frame
 from cdpr_ros.frame import Mosaic
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
 
-pytestmark = [
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
-    pytest.mark.filterwarnings("error:.*without a CUDA graph"),
-]
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +37,9 @@ def as_from_a_real_rig(frame):
 
 @pytest.mark.parametrize(("precision", "tolerance_m"), [("float32", 1e-4), ("float16", 5e-4)])
 @pytest.mark.parametrize(("anchor", "change"), [("depth", replace), ("plane", replace), ("depth", as_from_a_real_rig)])
-def test_a_stream_of_frames_gives_what_the_cpu_gives(cpu, frames, precision, tolerance_m, anchor, change):
-    gpu = Estimator(model="compact", precision=precision, anchor=anchor)
+@pytest.mark.parametrize("graphs", [False, True])
+def test_a_stream_of_frames_gives_what_the_cpu_gives(cpu, frames, precision, tolerance_m, anchor, change, graphs):
+    gpu = Estimator(model="compact", precision=precision, anchor=anchor, cuda_graphs=graphs)
     cpu.update(anchor=anchor)
     # All are computed before any is read, so a recording that wrote over an earlier result would show.
     gpu.estimate(change(frames[0]))
@@ -56,7 +54,7 @@ def test_a_stream_of_frames_gives_what_the_cpu_gives(cpu, frames, precision, tol
 
 
 def test_high_quality_is_replayed_too(cpu, frames):
-    gpu = Estimator(model="compact")
+    gpu = Estimator(model="compact", cuda_graphs=True)
     for frame in frames[:3]:
         actual, expected = (estimator.estimate(frame, high_quality=True).relative_depth for estimator in (gpu, cpu))
         assert np.abs(actual - expected).mean() < 2e-3
@@ -65,7 +63,9 @@ def test_high_quality_is_replayed_too(cpu, frames):
 @pytest.mark.parametrize("name", ["CDPR-CNNv1", "CDPR-CNN"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("float16", 5e-3)])
 def test_the_authors_pipeline_is_reproduced(golden, name, precision, tolerance):
-    estimator = Estimator(model=golden / "checkpoint/depth" / name, seed=7, resolution=0, precision=precision)
+    estimator = Estimator(
+        model=golden / "checkpoint/depth" / name, seed=7, resolution=0, precision=precision, cuda_graphs=True
+    )
     for _ in range(3):
         depth = estimator.estimate(read_frame(golden)).relative_depth
         assert np.abs(depth - np.load(golden / f"{name}.relative_depth.npy")).mean() < tolerance

@@ -1,16 +1,16 @@
 """What needs packages of a full ROS install. The wheels lack them, so these are skipped there."""
 
-import subprocess
-import sys
-from pathlib import Path
+import itertools
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import PoseStamped, Quaternion, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
+from sensor_msgs.msg import PointCloud2
 
-from support.ros import MAPS, Bench, header, image_message, info_message, pixels_from_image
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from cdpr_ros.core.poses import pose_numbers
+from cdpr_ros.srv import Scan
+from support.demo_bag import read_demo_frames
+from support.ros import MAPS, Bench, fields_of, header, image_message, info_message, pixels_from_image
 
 
 @pytest.fixture
@@ -30,8 +30,11 @@ def tf2_ros():
 
 @pytest.fixture
 def cv_bridge():
-    pytest.importorskip("message_filters")
     return pytest.importorskip("cv_bridge")
+
+
+def send(bench, view, second=None):
+    return bench.send(image_message(view.raw, "bayer_rggb8"), image_message(view.sensor_mm, "16UC1"), second=second)
 
 
 def link(second, child, position, quaternion):
@@ -59,21 +62,64 @@ def test_tf_places_the_depth_camera_and_a_moving_table(tf2_ros, bench, demo):
             assert np.median(pixels_from_image(outputs["depth"]) / demo.truth_m) == pytest.approx(factor, rel=0.01)
 
 
-def test_cv_bridge_reads_every_image_and_the_example_finds_glass(cv_bridge, bench, demo):
-    poses = []
-    bench.peer.create_subscription(PoseStamped, "suction_pose", poses.append, 1)
-    command = [sys.executable, EXAMPLES / "suction_node.py", "--ros-args", "-r", f"__ns:={bench.namespace}"]
-    with subprocess.Popen(command) as example:
-        try:
-            bench.wait_until(lambda: bench.peer.count_publishers(f"{bench.namespace}/suction_pose"))
-            bench.pause(1)
-            second = bench.send(image_message(demo.raw, "bayer_rggb8"), image_message(demo.sensor_mm, "16UC1"))
-            outputs = bench.outputs(second, [*MAPS, "depth"])
-            bench.wait_until(lambda: poses)
-        finally:
-            example.kill()
+def test_cv_bridge_reads_every_image(cv_bridge, bench, demo):
+    outputs = bench.outputs(send(bench, demo), [*MAPS, "depth"])
     for name in [*MAPS, "depth"]:
         assert np.array_equal(cv_bridge.CvBridge().imgmsg_to_cv2(outputs[name]), pixels_from_image(outputs[name]))
-    position = poses[0].pose.position
-    column, row, _ = outputs["camera_info"].k.reshape(3, 3) @ [position.x, position.y, position.z] / position.z
-    assert demo.glass[round(row), round(column)]
+
+
+def test_detections_are_the_objects_as_boxes(bench, demo):
+    arrays = bench.listen(pytest.importorskip("vision_msgs.msg").Detection3DArray, "cdpr/detections")
+    objects = bench.outputs(send(bench, demo), ["objects"])["objects"].objects
+    bench.wait_until(lambda: arrays)
+    for detection, each in zip(arrays[0].detections, objects, strict=True):
+        assert (detection.id, detection.bbox.center) == (str(each.id), each.pose)
+        assert (detection.bbox.size.z, detection.bbox.size.x / 2) == pytest.approx(each.bounds.dimensions)
+
+
+def test_the_moveit_example_adds_each_object_with_its_margin(bench, demo):
+    added = bench.listen(pytest.importorskip("moveit_msgs.msg").CollisionObject, "collision_object")
+    with bench.example("moveit_collision_objects.py", "collision_object"):
+        objects = bench.outputs(send(bench, demo), ["objects"])["objects"].objects
+        bench.wait_until(lambda: len(added) == len(objects))
+    assert added[0].primitives[0].dimensions[1] == pytest.approx(objects[0].bounds.dimensions[1] + objects[0].margin_m)
+
+
+def test_a_wrist_camera_scans_and_its_objects_keep_their_ids_in_the_robots_frame(bench):
+    transforms = bench.peer.create_publisher(pytest.importorskip("tf2_msgs.msg").TFMessage, "/tf", 10)
+    clouds, seconds = bench.listen(PointCloud2, "cdpr/scan/points"), itertools.count(200)
+    assert "set pose_frame" in bench.call(Scan, "scan", command=Scan.Request.ADD_VIEW).reason
+    assert bench.set("pose_frame", "base_link").successful
+    bench.wait_until(transforms.get_subscription_count)
+
+    def send_from(view):
+        second, (x, y, z, *turn) = next(seconds), pose_numbers(np.linalg.inv(view.pose))
+        base = link(second, "base_link", {"x": x, "y": y, "z": z}, dict(zip("xyzw", turn, strict=True)))
+        transforms.publish(transforms.msg_type(transforms=[base]))
+        bench.pause(0.2)
+        return send(bench, view, second)
+
+    views, places = read_demo_frames(), []
+    for number, view in enumerate(views, 1):
+        objects = bench.outputs(send_from(view), ["objects"])["objects"]
+        assert objects.header.frame_id == "base_link"
+        places.append({each.id: each.pose.position.x for each in objects.objects})
+        answer = bench.start_call(Scan, "scan", command=Scan.Request.ADD_VIEW, timeout_s=60.0)
+        while not answer.done():
+            send_from(view)
+        assert (answer.result().success, answer.result().views) == (True, number)
+    lasting = places[0].keys() & places[2].keys()
+    assert len(lasting) >= len(places[0]) - 1
+    assert all(abs(places[0][id_] - places[2][id_]) < 0.02 for id_ in lasting)
+
+    result = bench.call(Scan, "scan", command=Scan.Request.RESULT)
+    bench.wait_until(lambda: clouds)
+    assert (result.success, result.reason, clouds[0].header.frame_id) == (True, "", "base_link")
+    assert np.median(np.abs(fields_of(result.cloud)["z"])) < 0.003
+    assert len(result.objects.objects) >= len(lasting)
+
+    answer = bench.start_call(Scan, "scan", command=Scan.Request.ADD_VIEW, timeout_s=4.0)
+    for view in itertools.takewhile(lambda _: not answer.done(), itertools.cycle(views)):
+        send_from(view)
+    assert "did not stand still" in answer.result().reason
+    assert bench.call(Scan, "scan", command=Scan.Request.RESET).views == 0

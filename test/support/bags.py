@@ -10,6 +10,7 @@ from rosbags.typesys import Stores, get_typestore
 from sensor_msgs import msg
 
 from cdpr_ros.cli.main import main
+from cdpr_ros.msg import Objects
 from support.analytic import CELL_A
 from support.raw import message
 from support.ros import header
@@ -37,7 +38,7 @@ def read_bag(path):
     topics = defaultdict(list)
     with AnyReader([path]) as reader:
         for connection, _, data in reader.messages():
-            kind = getattr(msg, connection.msgtype.rpartition("/")[2], None)
+            kind = (vars(msg) | {"Objects": Objects}).get(connection.msgtype.rpartition("/")[2])
             topics[connection.topic].append(deserialize_message(bytes(data), kind) if kind else data)
     return topics
 

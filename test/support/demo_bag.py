@@ -10,6 +10,7 @@ import torch
 from rosbags.highlevel import AnyReader
 
 from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.poses import pose_matrix
 from cdpr_ros.frame import DepthReading, Frame, Mosaic
 from cdpr_ros.geometry.surfaces import normals_from_depth
 from cdpr_ros.io.files.intrinsics import write_camera
@@ -24,6 +25,7 @@ class DemoFrame:
     sensor_mm: np.ndarray
     truth_m: np.ndarray
     glass: np.ndarray
+    pose: np.ndarray  # of the camera over the table, which is z = 0
 
     @property
     def frame(self):
@@ -63,11 +65,14 @@ def _frame(topics):
     def pixels(topic, dtype):
         return topics[topic].data.view(dtype).reshape(topics[topic].height, -1)
 
-    info = topics["/camera_info"]
+    info, link = topics["/camera_info"], topics["/tf"].transforms[0].transform
     return DemoFrame(
         raw=pixels("/image_raw", np.uint8),
         camera=Camera(info.width, info.height, *info.k[[0, 4, 2, 5]].tolist()),
         sensor_mm=pixels("/anchor/depth", np.uint16),
         truth_m=pixels("/truth/depth", np.float32),
         glass=pixels("/truth/material", np.uint8) == 255,
+        pose=pose_matrix(
+            [link.translation.x, link.translation.y, link.translation.z, *(getattr(link.rotation, n) for n in "xyzw")]
+        ),
     )

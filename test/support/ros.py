@@ -3,6 +3,7 @@
 import itertools
 import signal
 import subprocess
+import sys
 import time
 from collections import defaultdict
 from contextlib import contextmanager
@@ -20,11 +21,12 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
-from cdpr_ros.msg import Status
+from cdpr_ros.msg import Objects, Status
 
 MAPS = {"relative_depth", "normals", "confidence", "transparency", "gate", "image", "preview"}
-MAPS |= {"aolp", "dolp", "stokes", "exposure"}
+MAPS |= {"aolp", "dolp", "stokes", "exposure", "instances"}
 OUTPUTS = dict.fromkeys([*MAPS, "depth"], Image) | {"points": PointCloud2, "camera_info": CameraInfo, "status": Status}
+OUTPUTS["objects"] = Objects
 INPUTS = {"image_raw": Image, "camera_info": CameraInfo, "anchor/depth": Image, "anchor/camera_info": CameraInfo}
 
 _numbers = itertools.count()
@@ -63,7 +65,7 @@ def fields_of(cloud):
 
 
 class Bench:
-    def __init__(self, folder, has_depth_camera=True, environment=None, **parameters):
+    def __init__(self, folder, has_depth_camera=True, environment=None, outputs=OUTPUTS, **parameters):
         self.namespace, self._log = f"/bench{next(_numbers)}", folder / "node.log"
         self.peer = rclpy.create_node("peer", namespace=self.namespace)
         self.inputs = {
@@ -74,7 +76,7 @@ class Bench:
         self.received = defaultdict(dict)  # by stamp, then by output
         self._listeners = [
             self.peer.create_subscription(kind, f"cdpr/{name}", self._keeper(name), 10)
-            for name, kind in OUTPUTS.items()
+            for name, kind in outputs.items()
         ]
         self.diagnostics = []
         self.peer.create_subscription(DiagnosticArray, "/diagnostics", self._keep_diagnostics, 10)
@@ -174,6 +176,25 @@ class Bench:
         finally:
             for name, (_, value) in during_and_after.items():
                 self.set(name, value)
+
+    def listen(self, kind, topic):
+        """The list that the topic's messages will be added to."""
+        messages = []
+        listener = self.peer.create_subscription(kind, topic, messages.append, 100)
+        self.pause(1 if self.peer.count_publishers(listener.topic_name) else 0)
+        return messages
+
+    @contextmanager
+    def example(self, name, topic):
+        """Runs an example node, from the time at which it offers the topic."""
+        path = Path(__file__).parents[2] / "examples" / name
+        with subprocess.Popen([sys.executable, path, "--ros-args", "-r", f"__ns:={self.namespace}"]) as process:
+            try:
+                self.wait_until(lambda: self.peer.count_publishers(f"{self.namespace}/{topic}"))
+                self.pause(1)
+                yield
+            finally:
+                process.kill()
 
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)

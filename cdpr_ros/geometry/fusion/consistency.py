@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cdpr_ros.geometry.fusion.association import Track
 from cdpr_ros.geometry.fusion.views import PosedView
 
 _SURFACE_POINTS = 1500
@@ -44,6 +45,16 @@ def odd_ones_out(contradicts: np.ndarray) -> list[int]:
         odd.append(int(left.sum(1).argmax()))
         left[odd[-1]] = left[:, odd[-1]] = False
     return odd
+
+
+def unmatched_share(views: Sequence[PosedView], tracks: Sequence[Track], number: int) -> float:
+    """Of one view's objects that most other cameras look at, the share that none of them finds there."""
+    view, alone = views[number], {track[number] for track in tracks if track.keys() == {number}}
+    sure = [index for index, each in enumerate(view.objects) if each.confidence > _SURE]
+    centres = view.to_scene(np.array([view.objects[index].center for index in sure]).reshape(-1, 3))
+    in_view = [other.maps.camera.pixels_of(other.from_scene(centres))[2] for other in views if other is not view]
+    shared = [index for index, share in zip(sure, np.mean(in_view, 0), strict=True) if share > 0.5]
+    return len(alone.intersection(shared)) / (len(shared) + 1)
 
 
 def _surface_points(view: PosedView) -> np.ndarray:

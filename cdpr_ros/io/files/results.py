@@ -44,6 +44,13 @@ def write_results(folder: Path, estimate: Estimate) -> None:
         _write_files(unfinished, estimate)
 
 
+def with_arrays(estimate: Estimate) -> Estimate:
+    """Builds all that `write_results` reads, so that another thread can write it without running torch."""
+    for name in (*MAPS, *_PICTURES, "points", "image"):
+        getattr(estimate, name)
+    return estimate
+
+
 def write_scene(folder: Path, points: np.ndarray, objects: Sequence[TransparentObject]) -> None:
     with _replacing(folder, [_CLOUD, _OBJECTS]) as unfinished:
         write_ply(unfinished / _CLOUD, points)

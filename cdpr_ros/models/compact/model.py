@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,9 @@ from cdpr_ros.core.cuda_graphs import cuda_graphed
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.core.resampling import Size, resize, resize_nearest, scaled, with_longer_side
 from cdpr_ros.models.compact.backbone import CELL
-from cdpr_ros.models.compact.checkpoint import load_network
-from cdpr_ros.models.compact.inputs import network_input
-from cdpr_ros.models.compact.network import SHAPE_PARTS, SHAPE_UNIT_PX, Maps
+from cdpr_ros.models.compact.checkpoint import CompactConfig, load_network
+from cdpr_ros.models.compact.inputs import NetworkInput, network_input
+from cdpr_ros.models.compact.network import SHAPE_PARTS, SHAPE_UNIT_PX, CompactNetwork, Maps
 from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.stokes import encode_polarization
@@ -28,12 +29,17 @@ class CompactModel:
     best_augment = "mirror"
 
     def __init__(self, folder: Path, runtime: Runtime, resolution: int = -1) -> None:
-        self._network, self._config = load_network(folder)
-        self._resolution, self._runtime = resolution, runtime
-        self._network.backbone.merge_adapters()
-        _fold_batch_norms(self._network.eval())
-        runtime.place(self._network, keep_float32=self._network.head)
-        runtime.compile(self._network)
+        network, self._config = inference_network(folder)
+        self._resolution = resolution
+        self._network: Callable[[NetworkInput], Maps]
+        if runtime.uses_openvino:
+            from cdpr_ros.models.compact.openvino_network import OpenVinoNetwork
+
+            self._network = OpenVinoNetwork(network, runtime.dtype)
+        else:
+            runtime.place(network, keep_float32=network.head)
+            runtime.compile(network)
+            self._network = lambda inputs: network(inputs.converted(runtime.feed))
         self._maps = cuda_graphed(self._compute_maps)
 
     @property
@@ -71,7 +77,7 @@ class CompactModel:
         return (size[0] * size[1] / self._config.trained_pixels) ** 0.5
 
     def _compute_maps(self, rgb: Tensor, stokes: Tensor | None, rays: Tensor, plane: Tensor, sensor_m: Tensor) -> Maps:
-        size, feed = (rays.shape[1], rays.shape[2]), self._runtime.feed
+        size = rays.shape[1], rays.shape[2]
         rgb = resize(rgb, size)[None]
         inputs = network_input(
             rgb,
@@ -82,7 +88,15 @@ class CompactModel:
             resize_nearest(sensor_m, size).nan_to_num(0)[None, None],
             depth_range_gain=self._zoom(size) ** -self._config.depth_range_exponent,
         )
-        return self._network(inputs.converted(feed))
+        return self._network(inputs)
+
+
+def inference_network(folder: Path) -> tuple[CompactNetwork, CompactConfig]:
+    """In float32 on the CPU, with its adapters and batch norms folded into the layers before them."""
+    network, config = load_network(folder)
+    network.backbone.merge_adapters()
+    _fold_batch_norms(network.eval().requires_grad_(False))
+    return network, config
 
 
 def _object_votes(shapes: Tensor, rays: Tensor) -> dict[str, Tensor]:

@@ -1,0 +1,31 @@
+"""Write a compact model's network as an ONNX file, for TensorRT or another runtime."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
+from pathlib import Path
+
+from cdpr_ros.core.errors import InputError, SettingError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("out", type=Path, metavar="FILE", help="The ONNX file to write.")
+    parser.add_argument("--model", default="compact", help="compact, or the folder or hub name of such a model.")
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.out.exists():
+        raise InputError(f"{arguments.out} exists already, and is not overwritten")
+    if not find_spec("onnxscript"):
+        raise SettingError("export needs onnxscript; in the checkout, run pip install '.[onnx]'")
+
+    from cdpr_ros.models.compact.checkpoint import BUNDLED
+    from cdpr_ros.models.compact.export import export_onnx
+    from cdpr_ros.models.compact.model import inference_network
+    from cdpr_ros.models.hub import load_named
+
+    network, _ = load_named(arguments.model, inference_network, {"compact": BUNDLED})
+    export_onnx(network, arguments.out)
+    print(f"{arguments.out}: {arguments.out.stat().st_size / 1e6:.0f} MB")
+    return 0

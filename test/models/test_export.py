@@ -1,0 +1,51 @@
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+
+from cdpr_ros import Estimator
+from cdpr_ros.cli.main import main
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.models.compact.checkpoint import BUNDLED
+from cdpr_ros.models.compact.inputs import network_input
+from cdpr_ros.models.compact.model import inference_network
+
+needs_openvino = pytest.mark.skipif(not find_spec("openvino"), reason="needs the openvino extra")
+
+
+def test_the_onnx_file_gives_what_torch_gives_at_any_size(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    assert main(["export", str(tmp_path / "compact.onnx")]) == 0
+    session, (network, _) = onnxruntime.InferenceSession(tmp_path / "compact.onnx"), inference_network(BUNDLED)
+    torch.manual_seed(0)
+    for size, has_polarization in (((96, 160), True), ((208, 48), False)):
+        rgb, encoding = torch.rand(2, 1, 3, *size)
+        rays, plane = Camera.typical(size).rays()[None], torch.tensor([[0, -0.6, -0.8, 0.5]])
+        inputs = network_input(rgb, encoding, torch.tensor([has_polarization]), rays, plane, 0.5 + rgb[:, :1] / 9)
+        expected = network(inputs)
+        actual = session.run(
+            expected._fields, {f"{name}_input": each.numpy() for name, each in inputs._asdict().items()}
+        )
+        for name, maps, reference in zip(expected._fields, actual, expected, strict=True):
+            assert np.allclose(maps, reference, atol=2e-3), name
+    assert main(["export", str(tmp_path / "compact.onnx")]) == 1
+
+
+@needs_openvino
+def test_openvino_gives_what_torch_gives(demo):
+    fast, reference = (
+        Estimator(backend=name, precision="float32").estimate(demo.frame) for name in ("openvino", "torch")
+    )
+    assert np.abs(fast.depth - reference.depth).mean() < 1e-5
+    assert np.abs(fast.transparency - reference.transparency).max() < 0.01
+
+
+@needs_openvino
+def test_openvino_is_imported_without_its_telemetry():
+    code = "import sys, cdpr_ros.models.compact.openvino_network; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "openvino.tools.ovc.telemetry_stub" in modules
+    assert not [name for name in modules if name.startswith("openvino_telemetry.")]
