@@ -95,6 +95,9 @@
     # Number of diffusion samples per frame. Their median is the result. Allowed: 1 to 32.
     ensemble: 1
 
+    # Paint glass grey before a diffusion model sees it. It is for checkpoints that see through glass.
+    paint_over: false
+
     # Test-time augmentation: also run the model on a mirrored frame, a recoloured frame or both, and average
     # the results. Each augmentation doubles the inference time. auto is mirror for a compact model, and none
     # for a diffusion model. Allowed: auto, none, mirror, colour, both.

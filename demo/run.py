@@ -82,10 +82,11 @@ def true_glass(frame: dict[str, Any]) -> np.ndarray:
 def describe(frame: dict[str, Any]) -> str:
     ours, sensor = (depth_m_from_image(frame[topic]) for topic in ("cdpr/depth", "anchor/depth"))
     points = np.isfinite(np.frombuffer(frame["cdpr/points"].data, POINT)["z"]).sum()
+    missed, objects = (sensor.ravel()[true_glass(frame)] == 0).mean(), frame["cdpr/objects"].objects
     return (
-        f"{points} points and {len(frame['cdpr/objects'].objects)} objects in {frame['cdpr/status'].latency_ms:.0f} ms. Error on glass: "
-        f"{glass_error_mm(frame, ours):.0f} mm; the depth camera has "
-        f"{glass_error_mm(frame, sensor):.0f} mm and misses {(sensor.ravel()[true_glass(frame)] == 0).mean():.0%} of it."
+        f"{points} points and {len(objects)} objects in {frame['cdpr/status'].latency_ms:.0f} ms. Error on glass: "
+        f"{glass_error_mm(frame, ours):.0f} mm; the depth camera has {glass_error_mm(frame, sensor):.0f} mm "
+        f"and misses {missed:.0%} of it."
     )
 
 

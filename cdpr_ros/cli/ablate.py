@@ -12,7 +12,7 @@ from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.cli.train import add_data_arguments, read_data_arguments
 from cdpr_ros.core.errors import SettingError
 from cdpr_ros.core.settings import RawFormat
-from cdpr_ros.training.recipes import FUSIONS, DiffusionRecipe
+from cdpr_ros.training.recipes import FUSIONS, FUSIONS_AND_GATES, DiffusionRecipe
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", required=True, type=Path, metavar="DIR", help="Output folder for the models and scores.json."
     )
-    parser.add_argument("--fusions", nargs="+", choices=FUSIONS, default=FUSIONS, help="Default: all.")
+    parser.add_argument(
+        "--fusions",
+        nargs="+",
+        choices=FUSIONS_AND_GATES,
+        default=FUSIONS,
+        help="The last four are other designs of the learned gate. Default: the first six.",
+    )
     add_flags(
         parser,
         DiffusionRecipe,

@@ -149,6 +149,9 @@ class Settings(Options):
         False, "Compile the networks. Needs a C++ compiler, and takes minutes the first time for each image size."
     )
     ensemble: int = option(1, "Number of diffusion samples per frame. Their median is the result.", limits=(1, 32))
+    paint_over: bool = option(
+        False, "Paint glass grey before a diffusion model sees it. It is for checkpoints that see through glass."
+    )
     augment: str = option(
         "auto",
         "Test-time augmentation: also run the model on a mirrored frame, a recoloured frame or both, and average the "

@@ -1,4 +1,4 @@
-"""Finds frames with ground truth: frame folders, the CDPR authors' list files, and raw HAMMER."""
+"""Finds frames with ground truth: frame folders, the CDPR authors' list files, raw HAMMER, and Booster."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.options import Options, option, read_config
 from cdpr_ros.core.settings import RawFormat
+from cdpr_ros.datasets.booster import DISPARITY_FILE, read_booster
 from cdpr_ros.datasets.ground_truth import DEPTH_FILES, GroundTruth, read_ground_truth
 from cdpr_ros.frame import Frame
 from cdpr_ros.io.files.frames import read_depth_m, read_developed, read_frame
@@ -39,7 +40,9 @@ def find_examples(paths: Sequence[Path], raw_format: RawFormat | None = None) ->
     found: dict[Path, Example] = {}
     for path in paths:
         if not (examples := list(_in_folder(path, raw_format or RawFormat()) if path.is_dir() else _in_file(path))):
-            raise InputError(f"{path} holds no frame folder with a depth.png, no HAMMER scene and no list of frames")
+            raise InputError(
+                f"{path} holds no frame folder with a depth.png, no HAMMER or Booster scene and no list of frames"
+            )
         found |= {example.path.resolve(): example for example in examples}
     return list(found.values())
 
@@ -50,6 +53,9 @@ def _in_folder(root: Path, raw_format: RawFormat) -> Iterator[Example]:
             yield Example(folder, partial(_read_folder, folder, raw_format))
     for path in sorted(root.rglob("pol/[!.]*.png")):
         yield Example(path, partial(_read_hammer, path))
+    for disparity in sorted(root.rglob(DISPARITY_FILE)):
+        for path in sorted(disparity.parent.glob("camera_00/[!.]*.png")):
+            yield Example(path, partial(read_booster, path))
 
 
 def _in_file(path: Path) -> Iterator[Example]:

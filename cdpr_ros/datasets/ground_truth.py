@@ -21,6 +21,7 @@ from cdpr_ros.io.files.images import read_image, write_png
 from cdpr_ros.io.files.intrinsics import write_camera
 
 DEPTH_FILES = {"depth.png": 10_000, "depth_mm.png": 1000}  # units per metre; depth.png reaches only 6.5 m
+MAX_STEREO_DEPTH_M = 10.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class GroundTruth:
     normals: np.ndarray | None = None  # (H, W, 3)
     instances: np.ndarray | None = None  # (H, W), 0 or the id of one of `objects`
     objects: Sequence[GroundTruthObject] = ()
+    is_from_disparity: bool = False  # a model is then fitted to it in inverse depth
 
     def __post_init__(self) -> None:
         if not self.depth_m.any():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cdpr_ros.datasets.ground_truth import GroundTruth, resize_like
+from cdpr_ros.datasets.ground_truth import MAX_STEREO_DEPTH_M, GroundTruth, resize_like
 from cdpr_ros.pipeline.estimate import Estimate
 
 Figures = dict[str, float]
@@ -19,7 +19,9 @@ def score(estimate: Estimate, truth: GroundTruth, baseline_m: float = 0.0) -> Ta
     sets = by_material | {"all": known}
     sets = {name: pixels for name, pixels in sets.items() if pixels.any()}
     metric_m = np.full_like(truth_m, np.nan) if estimate.depth is None else resize_like(estimate.depth, truth_m)
-    fitted_m = fitted(resize_like(estimate.relative_depth, truth_m), truth_m)
+    relative = resize_like(estimate.relative_depth, truth_m)
+    shift = estimate.prediction.shift_guess or 0
+    fitted_m = fitted_in_inverse(relative + shift, truth_m) if truth.is_from_disparity else fitted(relative, truth_m)
     confidence, error_m = resize_like(estimate.confidence, truth_m), np.abs(metric_m - truth_m)
 
     tables: Tables = {
@@ -50,6 +52,12 @@ def fitted(relative: np.ndarray, truth_m: np.ndarray) -> np.ndarray:
     design = np.column_stack([relative[known], np.ones(known.sum())])
     scale, shift = np.linalg.lstsq(design, truth_m[known], rcond=None)[0]
     return scale * relative + shift if scale > 0 else np.full_like(truth_m, np.nan)
+
+
+def fitted_in_inverse(relative: np.ndarray, truth_m: np.ndarray) -> np.ndarray:
+    """The protocol of Booster's organisers: the same fit between disparities, limited to their working range."""
+    true_inverse = np.divide(1, truth_m, out=np.zeros_like(truth_m), where=truth_m > 0)
+    return (1 / fitted(1 / relative.clip(1e-3), true_inverse)).clip(1e-3, MAX_STEREO_DEPTH_M)
 
 
 def depth_figures(depth_m: np.ndarray, truth_m: np.ndarray) -> Figures:

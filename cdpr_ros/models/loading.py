@@ -49,7 +49,7 @@ def _load_depth_model(folder: Path, settings: Settings, runtime: Runtime) -> Mod
     from cdpr_ros.models.diffusion.model import CdprModel
 
     sampler = _load_sampler(folder, "depth", settings, runtime)
-    return CdprModel(sampler, CompactModel(BUNDLED, runtime), settings.ensemble)
+    return CdprModel(sampler, CompactModel(BUNDLED, runtime), settings.ensemble, settings.paint_over)
 
 
 def _load_sampler(folder: Path, target: str, settings: Settings, runtime: Runtime) -> DiffusionSampler:

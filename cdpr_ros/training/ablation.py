@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,9 @@ from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import decode
 from cdpr_ros.polarization.stokes import encode_polarization
 from cdpr_ros.training.fusion import fuse
+from cdpr_ros.training.gate_designs import ENCODERS, OTHER_GATE_FILE, other_gate
 from cdpr_ros.training.pool import Source
+from cdpr_ros.training.recipes import GATES
 
 NOISE_DEVIATIONS = (0.0, 0.1, 0.3, 0.5, 0.7, 1.0)
 _AVERAGED_FRAMES = 1000
@@ -48,6 +51,9 @@ def score_checkpoint(folder: Path, fusion: str, examples: Sequence[Example]) -> 
     """The row `fusion` of the tables fusion, noise and gate."""
     runtime = Runtime.choose("auto", "auto")
     parts = load_parts(folder, runtime.dtype, needs_gate=fusion == "learned")
+    if fusion in ENCODERS:
+        parts = replace(parts, gate=other_gate(fusion))
+        parts.gate.load_state_dict(torch.load(folder / OTHER_GATE_FILE, weights_only=True))
     sampler, scored = _AblatedSampler(parts, runtime, fusion), list[Tables]()
     for frame, truth in (example.read() for example in tqdm(examples, unit="frame", disable=None, leave=False)):
         size = sampler.input_size(frame.picture.size)
@@ -58,7 +64,7 @@ def score_checkpoint(folder: Path, fusion: str, examples: Sequence[Example]) -> 
             scored.append({"noise": {fusion: {column: next(iter(figures.values()))}}})
             if not sampler.deviation:
                 scored.append({"fusion": {fusion: figures}})
-            if fusion == "learned" and generated.gate is not None:
+            if fusion in GATES and generated.gate is not None:
                 scored.append({"gate": {fusion: {column: float(generated.gate.mean())}}})
     return mean_tables(scored)
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cdpr_ros.models.gate import Gate
+from cdpr_ros.training.recipes import GATES
 
 
 def fuse(
@@ -23,7 +24,7 @@ def fuse(
     if kind in single:
         return encode(single[kind]), None
     rgb, polarization = encode(rgb), encode(polarization)
-    weight = gate(rgb, polarization) if kind == "learned" else torch.full_like(rgb[:, :1], 0.5)
+    weight = gate(rgb, polarization) if kind in GATES else torch.full_like(rgb[:, :1], 0.5)
     if kind == "random":
         weight.uniform_(generator=generator)
     return torch.lerp(rgb, polarization, weight.to(rgb.dtype)), weight

@@ -12,6 +12,8 @@ from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.simulation.recipes import RenderRecipe
 
 FUSIONS = ("learned", "fixed", "random", "early", "rgb", "polarization")
+GATES = ("learned", "mlp", "resnet-18", "u-net", "transformer")  # fusions that learn a gate; the first is the small CNN
+FUSIONS_AND_GATES = FUSIONS + GATES[1:]
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class DiffusionRecipe(TrainRecipe):
         "trailing has zero terminal SNR and samples in 4 steps; standard needs 50.",
         choices=("trailing", "standard"),
     )
-    fusion: str = option("learned", "All but learned are ablations, which only `cdpr ablate` runs.", choices=FUSIONS)
+    fusion: str = option(
+        "learned", "All but learned are ablations, which only `cdpr ablate` runs.", choices=FUSIONS_AND_GATES
+    )
     learning_rate: float = option(3e-5, "Peak learning rate of the U-Net.", limits=(0, 1))
     gate_rate: float = option(1e-4, "Peak learning rate of the gate.", limits=(0, 1))
     optimiser: str = option("adam", "The paper's, or muon for a U-Net that starts untrained.", choices=("adam", "muon"))

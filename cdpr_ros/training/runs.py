@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from accelerate import PartialState
 
 from cdpr_ros.core.errors import SettingError
 from cdpr_ros.datasets.examples import Example, find_examples
@@ -31,7 +33,7 @@ from cdpr_ros.training.tasks.compact import CompactTask
 from cdpr_ros.training.tasks.dereflect import DereflectTask
 from cdpr_ros.training.tasks.diffusion import DiffusionTask
 from cdpr_ros.training.tasks.stand_in import StandInTask
-from cdpr_ros.training.trainer import Task, train
+from cdpr_ros.training.trainer import LOG_FILE, Task, train
 
 _REPORTED = {
     "glass_error_mm": ("metric", "glass", "error mm"),
@@ -60,7 +62,12 @@ def train_model(recipe: TrainRecipe, data: TrainingData, out: Path) -> None:
         sources, task = depth_sources(data, ()), StandInTask(recipe)
     held_out = find_examples([data.held_out], data.raw_format) if data.held_out else []
     validate = partial(_validate_depth, model, held_out) if held_out else None
-    train(task, sources, recipe, out, data.shares, validate)
+    is_adaptation = isinstance(recipe, CompactRecipe) and bool(recipe.start)
+    train(task, sources, recipe, out, data.shares, validate, validates_start=is_adaptation)
+    if is_adaptation and validate and PartialState().is_main_process:
+        before, *_, after = map(json.loads, (out / LOG_FILE).read_text().splitlines())
+        errors_mm = [line.get("validation_glass_error_mm", np.nan) for line in (before, after)]
+        print("glass error on the held-out frames: {:.1f} mm before, {:.1f} mm after".format(*errors_mm))
 
 
 def depth_sources(data: TrainingData, needs: Collection[str]) -> list[Source]:
@@ -89,7 +96,7 @@ def _check_apart(held_out: Sequence[Path], trained_on: Sequence[Path]) -> None:
 
 def _validate_depth(model: dict[str, str | Path], examples: Sequence[Example], report: Path) -> dict[str, float]:
     """Through the saved model, as a user would run it."""
-    tables = means(evaluate(Estimator(**model), examples, report))
+    tables = means(evaluate(Estimator(backend="torch", **model), examples, report))
     figures = {
         name: tables.get(table, {}).get(row, {}).get(key, np.nan) for name, (table, row, key) in _REPORTED.items()
     }

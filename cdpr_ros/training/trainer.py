@@ -27,6 +27,7 @@ from cdpr_ros.training.recipes import TrainRecipe
 
 Validation = Callable[[Path], dict[str, float]]  # scores the saved model, and writes its report to the folder
 
+LOG_FILE = "losses.jsonl"
 _STATE = "training_state.pt"
 _WARM_UP_STEPS = 50
 
@@ -49,6 +50,7 @@ def train(
     out: Path,
     shares: Sequence[float] = (),
     validate: Validation | None = None,
+    validates_start: bool = False,
 ) -> None:
     """Frames are drawn from the sources in the ratio of `shares`, or else equally."""
     shares = list(shares) or [1.0] * len(sources)
@@ -67,6 +69,15 @@ def train(
     network, *steppers = accelerator.prepare(task.network, *optimisers)
     data = batches(sources, shares, recipe, first_step * recipe.accumulate)
 
+    def save(step: int, means: dict[str, float]) -> None:
+        _save(task, optimisers, run, step, out)
+        means |= validate(out / "validation" / f"step_{step:06}") if validate else {}
+        gc.collect()  # a validated model is held by a cycle
+        with (out / LOG_FILE).open("a") as log:
+            print(json.dumps({"step": step} | {name: round(mean, 4) for name, mean in means.items()}), file=log)
+
+    if validates_start and validate and accelerator.is_main_process and not (out / LOG_FILE).exists():
+        save(0, {})
     history = []
     quiet = not accelerator.is_main_process
     for step in trange(first_step, recipe.steps, initial=first_step, total=recipe.steps, unit="step", disable=quiet):
@@ -90,11 +101,7 @@ def train(
             if not np.isfinite(sum(means.values())):
                 raise ModelError(f"training diverged before step {done}; lower the rates and --start from {out}")
             if accelerator.is_main_process:
-                _save(task, optimisers, run, done, out)
-                means |= validate(out / "validation" / f"step_{done:06}") if validate else {}
-                gc.collect()  # a validated model is held by a cycle
-                with (out / "losses.jsonl").open("a") as log:
-                    print(json.dumps({"step": done} | {name: round(mean, 4) for name, mean in means.items()}), file=log)
+                save(done, means)
     accelerator.end_training()
 
 

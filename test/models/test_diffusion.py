@@ -14,6 +14,7 @@ from cdpr_ros.models.diffusion.attention import use_chunked_attention
 from cdpr_ros.models.diffusion.checkpoint import _load_strict, load_parts
 from cdpr_ros.models.diffusion.ensemble import merge_samples
 from cdpr_ros.models.diffusion.folding import fold_prompt, speed_up_group_norms
+from cdpr_ros.models.diffusion.sampler import DiffusionSampler
 from cdpr_ros.models.hub import needed_files
 
 AS_RECORDED = {"seed": 7, "resolution": 0, "precision": "float32"}
@@ -178,3 +179,15 @@ def test_only_one_copy_of_one_checkpoint_is_downloaded():
     assert needed_files(wanted + others, PurePosixPath("a/v1")) == wanted
     with pytest.raises(ModelError, match="a/v1, a/v10"):
         needed_files(wanted + others, PurePosixPath())
+
+
+def test_painting_over_hides_what_is_behind_the_glass_from_the_diffusion_model(golden, demo, monkeypatch):
+    seen, sample = [], DiffusionSampler.sample
+    monkeypatch.setattr(DiffusionSampler, "sample", lambda *given: seen.append(given[1].rgb.numpy()) or sample(*given))
+    for paint_over in (False, True):
+        Estimator(model=golden / "checkpoint/depth/CDPR-CNNv1", resolution=128, paint_over=paint_over).estimate(
+            demo.frame
+        )
+    changed, glass = (seen[0] != seen[1]).any(0), demo.glass[2::4, 2::4]
+    assert (changed & glass).sum() > 0.8 * (changed | glass).sum()
+    assert np.ptp(seen[1][:, changed]) == 0

@@ -89,6 +89,18 @@ def test_an_ablation_is_scored_but_cannot_get_onto_a_robot(walls, stand_in, tmp_
         Estimator(model=tmp_path / "random")
 
 
+def test_other_gate_designs_learn_and_are_scored_but_never_run_on_a_robot(walls, stand_in, tmp_path):
+    designs, data = (
+        ("mlp", "resnet-18", "u-net", "transformer"),
+        [walls[0], "--validate", walls[1], "--start", stand_in],
+    )
+    assert cdpr("ablate", *data, "--steps", 1, *TINY, "--fusions", *designs, "--out", tmp_path) == 0
+    gates = json.loads((tmp_path / "scores.json").read_text())["gate"]
+    assert len({gates[design]["beta 0"] for design in designs}) == len(designs)
+    with pytest.raises(ModelError, match="is missing"):
+        Estimator(model=tmp_path / "u-net")
+
+
 @pytest.fixture
 def start(golden, tmp_path_factory):
     """With a scheduler file as old as Stable Diffusion 2's, which names neither the spacing nor the terminal SNR."""
@@ -107,6 +119,8 @@ def test_what_is_saved_has_the_authors_layout(walls, golden, start, tmp_path, sc
     assert all((tmp_path / path.relative_to(theirs)).exists() for path in theirs.rglob("*"))
     ours, wanted = (json.loads((at / "scheduler/scheduler_config.json").read_text()) for at in (tmp_path, theirs))
     assert all(ours[key] == value for key, value in wanted.items() if not key.startswith("_"))
+
+    assert json.loads((tmp_path / "model_index.json").read_text())["_class_name"] == "CDPRPipeline"
 
     def change(part, load=load_file):
         before, after = load(start / part), load(tmp_path / part)

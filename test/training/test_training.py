@@ -41,6 +41,13 @@ def test_training_lowers_the_loss_and_scores_held_out_frames(folders, tmp_path):
     assert (tmp_path / "validation/step_000040/frame_00000.jpg").exists()
 
 
+def test_adapting_shows_the_error_before_and_after(folders, tmp_path, capsys):
+    command = ["train", "compact", str(folders[0]), "--validate", str(folders[1]), "--out", str(tmp_path), *FLAGS]
+    assert main([*command, "--start", "compact", "--steps", "1"]) == 0
+    before, after = (line["validation_glass_error_mm"] for line in log_of(tmp_path))
+    assert f"{before:.1f} mm before, {after:.1f} mm after" in capsys.readouterr().out
+
+
 def test_validation_frames_are_never_trained_on(folders, tmp_path, capsys):
     assert (
         main(["train", "compact", str(folders[0].parent), "--validate", str(folders[1]), "--out", str(tmp_path)]) == 1

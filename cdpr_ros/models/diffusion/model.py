@@ -18,22 +18,26 @@ from cdpr_ros.models.diffusion.sampler import DiffusionSampler
 from cdpr_ros.models.interface import ModelInput
 
 _CLIPPED_UNCERTAINTY = 0.5
+_PAINT = 0.5  # grey
 
 
 class CdprModel:
     best_augment = "none"
     max_zoom = 1.0
 
-    def __init__(self, sampler: DiffusionSampler, companion: CompactModel, ensemble: int) -> None:
-        self._sampler, self._companion, self._ensemble = sampler, companion, ensemble
+    def __init__(self, sampler: DiffusionSampler, companion: CompactModel, ensemble: int, paint_over: bool) -> None:
+        self._sampler, self._companion, self._ensemble, self._paint_over = sampler, companion, ensemble, paint_over
 
     def input_size(self, frame_size: Size) -> Size:
         return self._sampler.input_size(frame_size)
 
     def predict(self, inputs: ModelInput, size: Size) -> Prediction:
-        generated = self._sampler.sample(inputs.image.resized(size), self._ensemble)
-        depth, spread = merge_samples((generated.maps[:, 0] + 1) / 2)
         companion = self._companion.predict(inputs, self._companion.input_size(size)).resized(size)
+        image = inputs.image.resized(size)
+        if self._paint_over:  # a model that sees through glass then sees an opaque object
+            image = replace(image, rgb=image.rgb.masked_fill(companion.transparency > 0.5, _PAINT))
+        generated = self._sampler.sample(image, self._ensemble)
+        depth, spread = merge_samples((generated.maps[:, 0] + 1) / 2)
 
         # The companion's depth has no unknown shift. Fitting to it gives a shift for when the anchor cannot.
         shift = None

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from cdpr_ros.core.resampling import resize
 from cdpr_ros.geometry.interpolation import push_pull_fill
-from cdpr_ros.models.diffusion.checkpoint import DiffusionParts, load_parts
+from cdpr_ros.models.diffusion.checkpoint import GATE_FILE, DiffusionParts, load_parts
 from cdpr_ros.models.diffusion.sampler import encode_latent
 from cdpr_ros.models.hub import load_named
 from cdpr_ros.models.loading import BUILT_IN
@@ -22,8 +22,9 @@ from cdpr_ros.polarization.stokes import encode_polarization
 from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.training.augmentation import randomly_mirrored
 from cdpr_ros.training.fusion import fuse
+from cdpr_ros.training.gate_designs import ENCODERS, OTHER_GATE_FILE, other_gate
 from cdpr_ros.training.optimiser import muon_and_adam
-from cdpr_ros.training.recipes import DiffusionRecipe
+from cdpr_ros.training.recipes import GATES, DiffusionRecipe
 from cdpr_ros.training.samples import Samples
 from cdpr_ros.training.tasks.diffusion_saving import save_checkpoint
 
@@ -35,6 +36,8 @@ class DiffusionTask:
     def __init__(self, recipe: DiffusionRecipe) -> None:
         torch.manual_seed(recipe.seed)
         self._start, parts = load_named(recipe.start, lambda at: (at, load_parts(at, needs_gate=False)), BUILT_IN)
+        if recipe.fusion in ENCODERS:
+            parts = replace(parts, gate=other_gate(recipe.fusion))
         if parts.unet.config.in_channels == parts.unet.config.out_channels:
             _double_inputs(parts.unet)
         if recipe.recompute:
@@ -62,7 +65,8 @@ class DiffusionTask:
         return [torch.optim.Adam([{"params": unet, "lr": recipe.learning_rate}, gate], fused=True)]
 
     def save(self, folder: Path) -> None:
-        save_checkpoint(folder, self._parts, self._start, with_gate=self._recipe.fusion == "learned")
+        gate_files = {"learned": GATE_FILE} | dict.fromkeys(ENCODERS, OTHER_GATE_FILE)
+        save_checkpoint(folder, self._parts, self._start, gate_files.get(self._recipe.fusion))
 
 
 def input_images(samples: Samples) -> tuple[Tensor, Tensor]:
@@ -98,7 +102,7 @@ class _Denoising(nn.Module):
     def __init__(self, parts: DiffusionParts, fusion: str) -> None:
         super().__init__()
         self.vae, self.unet = parts.vae.requires_grad_(False), parts.unet
-        self.gate = parts.gate.requires_grad_(fusion == "learned")
+        self.gate = parts.gate.requires_grad_(fusion in GATES)
         self.prompt = nn.Buffer(parts.empty_prompt, persistent=False)
         self._schedule, self._fusion = DDPMScheduler.from_config(parts.scheduler.config), fusion
 

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 
 from cdpr_ros.core.writing import atomically, write_json
-from cdpr_ros.models.diffusion.checkpoint import GATE_FILE, INDEX_FILE, DiffusionParts
+from cdpr_ros.models.diffusion.checkpoint import INDEX_FILE, DiffusionParts
 
 _CLASSES = {
     "unet": ["diffusers", "UNet2DConditionModel"],
@@ -22,19 +22,19 @@ _CLASSES = {
 }
 
 
-def save_checkpoint(folder: Path, parts: DiffusionParts, start: Path, with_gate: bool) -> None:
-    """The frozen parts are copied from `start`. Without its gate, a checkpoint cannot get onto a robot."""
+def save_checkpoint(folder: Path, parts: DiffusionParts, start: Path, gate_file: str | None) -> None:
+    """The frozen parts are copied from `start`. Without the authors' gate, a checkpoint cannot get onto a robot."""
     for name in ("vae", "text_encoder", "tokenizer"):
         if not (folder / name).exists():
             with atomically(folder / name) as copy:
                 shutil.copytree(start / name, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
     parts.scheduler.save_config(folder / "scheduler")
     save_network(folder / "unet", parts.unet)
-    if with_gate:
-        with atomically(folder / GATE_FILE) as path, path.open("wb") as file:
+    if gate_file:
+        with atomically(folder / gate_file) as path, path.open("wb") as file:
             torch.save({name: value.cpu().contiguous() for name, value in parts.gate.state_dict().items()}, file)
     index = {
-        "_class_name": "CDPRDepthPipeline",
+        "_class_name": "CDPRPipeline",  # their CDPRDepthPipeline ignores the polarization
         "_diffusers_version": diffusers.__version__,
         "default_denoising_steps": parts.default_steps,
         "default_processing_resolution": parts.trained_side,
