@@ -4,7 +4,6 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from statistics import median
 
@@ -14,6 +13,7 @@ from rclpy.serialization import serialize_message
 from rig import messages_of, running_node
 
 from cdpr_ros import Estimator, Frame
+from cdpr_ros.io.bags.storage import Record
 from cdpr_ros.io.bags.writer import Recorder
 from cdpr_ros.io.files.images import depth_as_uint16
 from cdpr_ros.io.files.intrinsics import write_camera
@@ -33,11 +33,11 @@ def infer_arguments(frame: Frame, count: int, scratch: Path) -> list[object]:
 
 
 def bag_arguments(frame: Frame, count: int, scratch: Path) -> list[object]:
-    with closing(Recorder(scratch / "in")) as recorder:
+    with Recorder(scratch / "in") as recorder:
         for second in range(count):
             for topic, message in messages_of(frame).items():
                 message.header.stamp.sec, kind = second, f"sensor_msgs/msg/{type(message).__name__}"
-                recorder.write(f"/{topic}", kind, second * 10**9, serialize_message(message))
+                recorder.write(Record(f"/{topic}", second * 10**9, serialize_message(message)), kind)
     return ["bag", scratch / "in", scratch / "out"]
 
 
