@@ -185,9 +185,9 @@ def test_painting_over_hides_what_is_behind_the_glass_from_the_diffusion_model(g
     seen, sample = [], DiffusionSampler.sample
     monkeypatch.setattr(DiffusionSampler, "sample", lambda *given: seen.append(given[1].rgb.numpy()) or sample(*given))
     for paint_over in (False, True):
-        Estimator(model=golden / "checkpoint/depth/CDPR-CNNv1", resolution=128, paint_over=paint_over).estimate(
-            demo.frame
-        )
+        Estimator(
+            model=golden / "checkpoint/depth/CDPR-CNNv1", anchor="none", resolution=128, paint_over=paint_over
+        ).estimate(demo.frame)
     changed, glass = (seen[0] != seen[1]).any(0), demo.glass[2::4, 2::4]
     assert (changed & glass).sum() > 0.8 * (changed | glass).sum()
     assert np.ptp(seen[1][:, changed]) == 0

@@ -14,6 +14,7 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 
 _MARGIN_GAINS = (0.001, 2.0, 2.0, 1.0)
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
+_ROUND_NORMALS_DEG = 18
 _SHRINKINGS = np.linspace(1, 0.08, 24)
 
 
@@ -26,12 +27,13 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
     """In the frame of the sightings' poses."""
     evidence = Evidence(sightings)
     fit, name = fit_solid(evidence), ""
-    is_round = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
     if known := recognise(evidence, fit, parts):
         part, fit = known
         name, is_round = part.name, part.is_round
     else:
         fit = fit._replace(solid=_carved(fit.solid, sightings))
+        fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
+        is_round = fits_outline and normal_error_deg(fit.solid, sightings) < _ROUND_NORMALS_DEG
     guess_error_m = np.sum(evidence.size_errors_m**-2) ** -0.5 / len(sightings) ** 0.5
     margin_m = float(np.dot(_MARGIN_GAINS, [1, fit.error_m, fit.misfit_m, guess_error_m * (not name)]))
     confidence = float(np.mean([each.confidence for each, _ in sightings]))
@@ -39,6 +41,15 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
         **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=bool(is_round), name=name
     )
     return Measured(found, fit)
+
+
+def normal_error_deg(solid: Solid, sightings: Sequence[PosedSighting]) -> float:
+    """The median angle to the model's normals. From the side, a box has the outline of a cylinder, but flat faces."""
+    cosines = []
+    for sighting, pose in sightings:
+        hits_m, normals = solid.transformed(np.linalg.inv(pose)).first_hits(sighting.rays)
+        cosines += [np.where(np.isfinite(hits_m), (normals * sighting.normals).sum(1), 0)]
+    return float(np.degrees(np.arccos(min(1, np.median(np.concatenate(cosines))))))
 
 
 def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
@@ -57,12 +68,9 @@ def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
         largest.append(np.where(is_free.any(2), 0, _SHRINKINGS[:, None]).max(0))
     shares = np.quantile(largest, 0.34, axis=0)
     radii_m = solid.radii_m * np.where((shares > 0) & (shares < 0.9), shares - 0.03, 1)
-    return replace(
-        solid,
-        radii_m=radii_m * hull.radii_m.max() / radii_m.max()
-        if radii_m.max() > 0.9 * hull.radii_m.max()
-        else solid.radii_m,
-    )
+    if radii_m.max() < 0.9 * hull.radii_m.max():  # the outlines deny even its widest ring, so they cannot be trusted
+        return solid
+    return replace(solid, radii_m=radii_m * hull.radii_m.max() / radii_m.max())
 
 
 def _convex_profile(radii_m: np.ndarray, levels: np.ndarray) -> np.ndarray:

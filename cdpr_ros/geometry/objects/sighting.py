@@ -44,6 +44,8 @@ class Sighting:
     pixels: tuple[np.ndarray, np.ndarray]  # rows and columns
     tangents: np.ndarray  # (N, 3), the outward normals of planes through the camera that touch the object's outline
     is_cut: np.ndarray  # (N,), the object may reach beyond this plane, behind something or outside the image
+    rays: np.ndarray  # (M, 3), through some of its pixels
+    normals: np.ndarray  # (M, 3), the model's at those pixels
     guess: Solid  # the model's bounding cylinder
     guess_error_m: float  # of its size, and of its centre across the line of sight
     distance_error_m: float  # of its centre along the line of sight
@@ -76,7 +78,8 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
     depth_m, sizes = view.depth_m[voters], at_voters(prediction.object_size)
     weights = (1.01 - at_voters(prediction.object_outline)) ** 4 / sizes[2] ** 2
     weights /= weights.sum()
-    centres = (at_voters(view.camera.rays()) + at_voters(prediction.object_offset)) * depth_m
+    rays = at_voters(view.camera.rays())
+    centres = (rays + at_voters(prediction.object_offset)) * depth_m
     centre = np.append((centres[:2] / centres[2]) @ weights, 1) * _weighted_median(centres[2], weights)
     length_m, diameter_m, error_m = np.exp(np.log(sizes) @ weights) * centre[2]
     axes, open_probability = at_voters(prediction.object_axis), at_voters(prediction.object_open) @ weights
@@ -92,6 +95,8 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
         instance,
         pixels,
         *_tangents(view, instance, around, centre[2]),
+        rays.T[::5],
+        at_voters(prediction.normals).T[::5],
         guess,
         error_m,
         distance_error_m,
