@@ -68,8 +68,8 @@
     # it, and float32 otherwise. Allowed: auto, float32, float16, bfloat16.
     precision: "auto"
 
-    # The library that runs a compact network. auto is OpenVINO on an x86 CPU where it is installed, else
-    # torch. Allowed: auto, torch, openvino.
+    # The library that runs a compact network. auto is OpenVINO for float32 on an x86 CPU, if it is installed,
+    # and else torch. Allowed: auto, torch, openvino.
     backend: "auto"
 
     # Launch each stage on a GPU as one CUDA graph. This has not been run on a GPU.

@@ -3,6 +3,7 @@
 Run it beside a depth node that has no pose_frame: python3 examples/grasp_node.py
 """
 
+import sys
 from contextlib import suppress
 
 import numpy as np
@@ -30,6 +31,9 @@ def main(node: Node) -> None:
         if not ((answer := call.result()) and answer.success):
             node.get_logger().warning(answer.reason if answer else "no answer", throttle_duration_sec=5)
             continue
+        sizes = {(each.height, each.width) for each in (answer.cloud, answer.instances)}
+        if not answer.has_objects or answer.objects.header.frame_id != answer.cloud.header.frame_id or len(sizes) > 1:
+            sys.exit("This example needs the objects and the cloud alike: leave pose_frame and cloud_stride unset.")
         points = np.frombuffer(answer.cloud.data, POINT).reshape(answer.cloud.height, -1)
         instances = np.frombuffer(answer.instances.data, np.uint16).reshape(points.shape)
         # Most of the view is the table. If your camera is in TF, take gravity from there.

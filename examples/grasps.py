@@ -5,6 +5,7 @@ python3 examples/grasps.py FRAME_FOLDER
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,12 +66,12 @@ def _flat_spots(target: TransparentObject, up: np.ndarray) -> Iterator[tuple[np.
     """Points with their outward normals: a closed end, or a straight and wide part of the side. Never an opening."""
     risk_m, radii_m = _risk_m(target), target.radii_m
     for sign, radius_m in [(-1, radii_m[0])] + [(1, radii_m[-1])] * (not target.is_open):
-        if radius_m > 2 * CUP_RADIUS_M and sign * target.axis @ up > 0.7:
+        if target.is_round and radius_m > 2 * CUP_RADIUS_M and sign * target.axis @ up > 0.7:
             yield target.center + sign * target.axis * target.length_m / 2, sign * target.axis, risk_m + 0.004
     rings = target.rings(12)
     for level in range(3, len(radii_m) - 3, 2):
         bend_m = abs(radii_m[level - 2] + radii_m[level + 2] - 2 * radii_m[level])
-        if radii_m[level] > 2.5 * CUP_RADIUS_M and target.length_m > 5 * CUP_RADIUS_M:
+        if target.is_round and radii_m[level] > 2.5 * CUP_RADIUS_M and target.length_m > 5 * CUP_RADIUS_M:
             around = np.roll(rings[level], -1, 0) - np.roll(rings[level], 1, 0)
             normals = np.cross(around, rings[level + 1] - rings[level - 1])
             normals /= np.linalg.norm(normals, axis=1, keepdims=True)
@@ -100,7 +101,9 @@ def _risk_m(target: TransparentObject) -> float:
 
 
 def _obstacles(target: TransparentObject, objects: Sequence[TransparentObject], opaque: np.ndarray) -> np.ndarray:
-    points = np.concatenate([opaque, *(each.rings(32).reshape(-1, 3) for each in objects if each is not target)])
+    """Each neighbour is there twice: as measured, and grown by a third of its margin, which is its typical error."""
+    grown = [replace(o, length_m=o.length_m + 2 * o.margin_m / 3, radii_m=o.radii_m + o.margin_m / 3) for o in objects]
+    points = np.concatenate([opaque, *(o.rings(32).reshape(-1, 3) for o in (*objects, *grown) if o.id != target.id)])
     return points[target.overhang_m(points) < APPROACH_M]
 
 

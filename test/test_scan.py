@@ -10,6 +10,7 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.datasets.examples import find_examples
 from cdpr_ros.datasets.labelling import write_labelled_frame
 from cdpr_ros.evaluation.objects import compare
+from cdpr_ros.simulation.scenes import shapes
 from cdpr_ros.simulation.scenes.tabletop import translation
 from cdpr_ros.training.sources import CALIBRATION, MATERIAL, read_sample
 from support.cell import BOTTLE, LAYOUT, BiasedModel, Cell, glass_error_mm, nearest, view_from, with_pose_error
@@ -93,8 +94,15 @@ def test_a_view_in_which_an_object_has_moved_is_left_out_and_without_a_majority_
         scanned([frames[0], later])
 
 
+def test_a_tube_that_stands_in_a_beaker_is_an_object_of_its_own():
+    tube = shapes.cylinder(0.008, 0.15), translation(-0.1, 0, 0.005)
+    cell = Cell({"beaker": LAYOUT["beaker"], "tube": tube})
+    objects = scanned([MODEL.frame(cell.render(view)) for view in VIEWS[:3]]).objects
+    assert min(each.overhang_m(np.array([-0.1, 0, 0.155])) - each.margin_m for each in objects) < 0
+
+
 def test_views_that_tell_nothing_are_refused(frames):
-    with pytest.raises(InputError, match="only 0 mm apart"):
+    with pytest.raises(InputError, match="only 0 degrees apart"):
         scanned([frames[0], frames[0]])
     with pytest.raises(InputError, match="at least two views"):
         scanned(frames[:1])
@@ -107,7 +115,7 @@ def test_the_poses_alone_give_metres(rendered, frames):
 
 
 def test_a_labelled_view_is_a_training_frame_whose_known_depth_is_right(rendered, frames, tmp_path):
-    write_labelled_frame(tmp_path / "view", scanned(frames).views["view1"])
+    write_labelled_frame(tmp_path / "view", scanned(frames).views["view1"], frames[1].pose)
     [example] = find_examples([tmp_path])
     sample, traced = read_sample(example, (304, 400), (CALIBRATION, MATERIAL)), rendered[1].traced
     known = (sample.depth_m[0, 0] > 0) & traced.glass

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cdpr_ros.frame import Frame
 
 _SCENE = "scene"
+_SOME_LEFT_OUT = 3  # as the exit status; 1 means that there is no result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,12 +44,11 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"{arguments.labels} is not empty; give each scan its own folder for --labels")
     is_bag = len(arguments.views) == 1 and not (arguments.views[0] / "camera_pose.txt").exists()
     views = _bag_views(arguments, settings) if is_bag else _folder_views(arguments, settings)
-    scan, unreadable = Scan(Estimator(**settings.values_of(Settings))), {}
+    scan = Scan(Estimator(**settings.values_of(Settings)))
     for name, read in views:
         try:
             scan.add(read(), name)
         except InputError as error:
-            unreadable[name] = str(error)
             print(f"{name} is left out: {error}", file=sys.stderr)
 
     result = scan.result()
@@ -56,11 +56,13 @@ def run(arguments: Namespace) -> int:
         write_results(arguments.out / name, estimate)
     write_scene(arguments.out / _SCENE, result.points, result.objects)
     for name, estimate in result.views.items() if arguments.labels else ():
-        write_labelled_frame(arguments.labels / name, estimate)
+        write_labelled_frame(arguments.labels / name, estimate, result.poses[name])
     for name, reason in result.left_out.items():
         print(f"{name} is left out, and its results are from that view alone: {reason}", file=sys.stderr)
     print(f"{arguments.out / _SCENE}: {len(result.objects)} objects from {len(result.views)} views")
-    return int(bool(unreadable or result.left_out))
+    if stale := sorted({path.name for path in arguments.out.iterdir()} - {_SCENE, *scan.estimates}):
+        print(f"{arguments.out} also holds what is not from this scan: {', '.join(stale)}", file=sys.stderr)
+    return _SOME_LEFT_OUT if len(result.views) < len(views) else 0
 
 
 def _folder_views(arguments: Namespace, settings: RecordingSettings) -> list[tuple[str, Callable[[], Frame]]]:

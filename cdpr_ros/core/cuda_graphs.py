@@ -21,6 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _MAX_CACHED_GRAPHS = 4
 _lock = RLock()  # a captured graph has only one set of input and output buffers
 _graphs: WeakSet[torch.cuda.CUDAGraph] = WeakSet()  # they run one at a time, so they can share their memory
+_failures: list[str] = []
 _is_on = ContextVar("cuda_graphs", default=False)
 
 
@@ -62,11 +63,13 @@ class _CapturedGraph:
 
     def run(self, arguments: tuple[Any, ...], tensors: list[Tensor]) -> Any:
         self._calls += 1
-        if self._calls > 1 and not self._graph:
+        if self._calls == 2 and not _failures:
             try:
                 self._capture(tree_map_only(Tensor, torch.clone, arguments))
-            except RuntimeError as error:  # torch's allocator may be left in a bad state, so do not go on without
-                raise ModelError(f"a CUDA graph failed ({error}); restart with cuda_graphs set to false") from error
+            except RuntimeError as error:
+                _failures.append(str(error))
+        if _failures:  # torch's allocator may be left in a bad state, so nothing more is computed
+            raise ModelError(f"a CUDA graph failed ({_failures[0]}); restart with cuda_graphs set to false")
         if not self._graph:
             return self._function(*arguments)
         for buffer, tensor in zip(self._inputs, tensors, strict=True):

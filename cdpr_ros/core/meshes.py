@@ -17,7 +17,7 @@ def read_mesh(path: Path) -> Any:
     import trimesh
 
     try:
-        mesh = trimesh.load_mesh(path)
+        mesh: Any = trimesh.load(path, force="mesh")
     except Exception as error:  # each format's parser has its own
         raise InputError(f"{path} is not a readable mesh: {error}") from error
     if not 0 < len(mesh.faces) <= _MAX_TRIANGLES:

@@ -127,7 +127,8 @@ class Settings(Options):
     )
     backend: str = option(
         "auto",
-        "The library that runs a compact network. auto is OpenVINO on an x86 CPU where it is installed, else torch.",
+        "The library that runs a compact network. auto is OpenVINO for float32 on an x86 CPU, if it is installed, "
+        "and else torch.",
         choices=("auto", "torch", "openvino"),
     )
     cuda_graphs: bool = option(False, "Launch each stage on a GPU as one CUDA graph. This has not been run on a GPU.")

@@ -15,20 +15,25 @@ from cdpr_ros.pipeline.anchors import DepthAnchor
 from cdpr_ros.pipeline.estimate import Estimate
 
 _LEAST_CONFIDENCE = 0.7
+_MAX_UNASSIGNED, _MAX_MARGIN_M = 0.1, 0.025
 
 
-def write_labelled_frame(folder: Path, estimate: Estimate) -> None:
+def write_labelled_frame(folder: Path, estimate: Estimate, pose: np.ndarray) -> None:
     """Rectified, at the size of the outputs. A depth that the scan is not sure of is 0, which means unknown."""
     assert estimate.depth is not None
     assert estimate.instances is not None
     assert estimate.objects is not None
     is_sure = ndimage.minimum_filter(estimate.confidence, 3) >= _LEAST_CONFIDENCE
+    glass = estimate.transparency > 0.5
     images = {
         "rgb": _as_uint16(to_numpy(estimate.observation.image.rgb.permute(1, 2, 0))),
         "depth": depth_as_uint16(estimate.depth * is_sure, DEPTH_FILES["depth.png"]),
-        "material": np.uint8(255) * ((estimate.transparency > 0.5) & (estimate.instances > 0)),
-        "instances": estimate.instances,
+        "material": np.uint8(255) * glass,
     }
+    # Objects are labelled only if all are known well, since a missing one would be learned as background.
+    has_objects = np.count_nonzero(glass & (estimate.instances == 0)) <= _MAX_UNASSIGNED * np.count_nonzero(glass)
+    if has_objects := has_objects and all(each.margin_m < _MAX_MARGIN_M for each in estimate.objects):
+        images["instances"] = estimate.instances
     if estimate.aolp is not None and estimate.dolp is not None:
         images |= {"aolp": _as_uint16(estimate.aolp / np.pi), "dolp": _as_uint16(estimate.dolp)}
     for anchor in estimate.observation.anchors:
@@ -41,7 +46,7 @@ def write_labelled_frame(folder: Path, estimate: Estimate) -> None:
         for each in estimate.objects
     ]
     plane = () if estimate.table_plane is None else tuple(estimate.table_plane)
-    write_frame_folder(folder, images, estimate.observation.camera, plane, estimate.observation.frame.pose, objects)
+    write_frame_folder(folder, images, estimate.observation.camera, plane, pose, objects if has_objects else None)
 
 
 def _as_uint16(fractions: np.ndarray) -> np.ndarray:

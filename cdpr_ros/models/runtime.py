@@ -34,6 +34,8 @@ class Runtime:
             raise SettingError(f"torch {torch.__version__} finds no device {device}; check the driver, or choose cpu")
         if chosen.type == "cuda":
             _prepare_cuda(chosen)
+        if precision == "auto" and backend == "openvino":
+            precision = "float32"
         if precision == "auto":
             precision = (
                 "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has("(avx512|amx)_bf16") else "float32"
@@ -90,10 +92,10 @@ def _prepare_cuda(device: torch.device) -> None:
 
 
 def _uses_openvino(backend: str, device: torch.device, precision: str, compiles: bool) -> bool:
-    is_possible = device.type == "cpu" and precision != "float16" and not compiles
+    is_possible = device.type == "cpu" and precision == "float32" and not compiles
     is_installed = all(map(find_spec, ("openvino", "onnxscript")))
     if backend == "openvino" and not is_possible:
-        raise SettingError("backend openvino needs device cpu, float32 or bfloat16, and compile off")
+        raise SettingError("backend openvino needs device cpu, float32, and compile off")
     if backend == "openvino" and not is_installed:
         raise SettingError("backend openvino is not installed; in the checkout, run pip install '.[openvino]'")
     # It is measured to be faster only on x86.

@@ -59,7 +59,7 @@ class Estimate:
 
     @property
     def table_plane(self) -> np.ndarray | None:
-        """a, b, c, d with a unit normal that points up: the anchor's plane, or the largest one in its depth image."""
+        """a, b, c, d with a unit normal that points up: the anchor's plane, or the table in its depth image."""
         return self.view.table_plane
 
     @property

@@ -15,6 +15,7 @@ from cdpr_ros.core.prediction import Ambiguity, Prediction
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, AnchorFit
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
 from cdpr_ros.geometry.anchors.distance import anchor_to_distance
+from cdpr_ros.geometry.anchors.dominant_plane import dominant_plane
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
 from cdpr_ros.geometry.confidence import (
     confidence_from_error,
@@ -34,7 +35,6 @@ from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
 
 _LEAST_VISIBLE = 0.4  # of the image
-_DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,23 +75,20 @@ def anchor_prediction(
     parts: Sequence[KnownPart] = (),
 ) -> MetricView:
     """Raises `AnchorError` if the anchor does not fit."""
+    instances = find_instances(prediction, observation.camera, observation.valid)
     if anchor is None:
-        confidence = confidence_where_blind(
-            confidence_without_anchor(prediction.uncertainty), observation.unusable, None
-        )
-        return MetricView(prediction.normals, confidence, instances=find_instances(prediction, observation.camera))
+        confidence = confidence_without_anchor(prediction.uncertainty)
+        confidence = confidence_where_blind(confidence, observation.unusable, None)
+        return MetricView(prediction.normals, confidence, instances=instances)
 
     anchored = _fit(anchor, prediction, observation)
-    instances = find_instances(prediction, observation.camera)
+    table_plane = _table_plane(anchor, prediction, observation.camera)
     if instances is None or not observation.frame.camera:
-        return replace(
-            finished_view(observation, prediction, anchored, temporal_filter),
-            table_plane=anchor.plane,
-            instances=instances,
-        )
+        view = finished_view(observation, prediction, anchored, temporal_filter)
+        return replace(view, table_plane=table_plane, instances=instances)
 
-    maps = to_numpy(anchored.depth_m), to_numpy(anchored.expected_error_m)
-    labelled = LabelledView(observation.camera, instances, *maps, anchor.plane)
+    maps = to_numpy(_where_valid(anchored.depth_m, observation)), to_numpy(anchored.expected_error_m)
+    labelled = LabelledView(observation.camera, instances, *maps, table_plane, anchored.reliability)
     sightings = sight_objects(labelled, prediction)
     measured = [measure_object(each.instance, [(each, np.eye(4))], parts) for each in sightings]
     shapes = [
@@ -99,13 +96,11 @@ def anchor_prediction(
         for sighting, (_, fit) in zip(sightings, measured, strict=True)
     ]
     corrected = corrected_by_shapes(anchored, observation.camera, shapes)
-    view = finished_view(observation, prediction, corrected, temporal_filter)
-    objects = [_doubted(each.object, anchored.reliability) for each in measured]
     return replace(
-        view,
-        table_plane=anchor.plane,
+        finished_view(observation, prediction, corrected, temporal_filter),
+        table_plane=table_plane,
         instances=instances,
-        objects=objects,
+        objects=[each.object for each in measured],
         anchored=anchored,
         labelled=labelled,
         sightings=sightings,
@@ -122,8 +117,7 @@ def finished_view(
     depth_m, error_m, normals, edges = anchored.depth_m, anchored.expected_error_m, prediction.normals, None
     if temporal_filter:
         depth_m = temporal_filter.apply(depth_m, observation.image.rgb)
-    if observation.valid is not None:
-        depth_m = depth_m.where(observation.valid, torch.nan)
+    depth_m = _where_valid(depth_m, observation)
     if observation.frame.camera:
         edges = depth_edges(depth_m, observation.camera)
         error_m = error_m + edge_error_m(depth_m, edges)
@@ -133,9 +127,16 @@ def finished_view(
     return MetricView(normals, confidence.masked_fill(depth_m.isnan(), 0), depth_m, anchored.fit, edges)
 
 
-def _doubted(found: TransparentObject, reliability: float) -> TransparentObject:
-    """An anchor that may be wrong moves the whole object, in proportion to its distance."""
-    return replace(found, margin_m=found.margin_m + _DOUBTFUL_ANCHOR_ERROR * (1 - reliability) * float(found.center[2]))
+def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:
+    return depth_m if observation.valid is None else depth_m.where(observation.valid, torch.nan)
+
+
+def _table_plane(anchor: Anchor, prediction: Prediction, camera: Camera) -> np.ndarray | None:
+    """The largest plane in a depth image may be a wall, so the one that the model takes for the table comes first."""
+    if isinstance(anchor, DepthAnchor) and anchor.plane is not None and prediction.table is not None:
+        recognised = dominant_plane(anchor.depth_m.where(prediction.table > 0.5, torch.nan), camera)
+        return anchor.plane if recognised is None else recognised
+    return anchor.plane
 
 
 def _fit(anchor: Anchor, prediction: Prediction, observation: Observation) -> AnchoredDepth:

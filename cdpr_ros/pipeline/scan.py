@@ -75,7 +75,7 @@ class Scan:
             )
         if not frame.camera:
             raise InputError(NO_CALIBRATION)
-        estimate = self._estimator.estimate(frame)
+        estimate = _without_detail(self._estimator.estimate(frame))
         if estimate.view.instances is None:
             raise InputError("this model cannot tell objects apart; use compact, or a model that was trained from it")
         if estimate.view.objects is None and estimate.observation.refusals:
@@ -132,7 +132,9 @@ class Scan:
             raise InputError(str(error)) from error
         estimator = self._estimator.with_settings(anchor="plane")
         return {
-            name: estimator.estimate(replace(each.observation.frame, table_plane=tuple(table @ _pose(each))))
+            name: _without_detail(
+                estimator.estimate(replace(each.observation.frame, table_plane=tuple(table @ _pose(each))))
+            )
             for name, each in self.estimates.items()
         }
 
@@ -140,9 +142,14 @@ class Scan:
         found: list[tuple[Track, Measured]] = []
         for track in associate(views):
             measured = measure_object(len(found) + 1, sightings_of(track, views), self._estimator.parts)
-            if not is_ghost(measured.object, track, views, [each.object for _, each in found]):
+            if not is_ghost(measured.object, track, views, [(seen, each.object) for seen, each in found]):
                 found.append((track, measured))
         return found
+
+
+def _without_detail(estimate: Estimate) -> Estimate:
+    """Only the model needs the large image, which would take most of a scan's memory."""
+    return replace(estimate, observation=replace(estimate.observation, detailed_image=estimate.observation.image))
 
 
 def _pose(estimate: Estimate) -> np.ndarray:
@@ -164,12 +171,13 @@ def _check_enough(views: Sequence[PosedView], left_out: dict[str, str]) -> None:
 
 
 def _check_parallax(poses: Sequence[np.ndarray], distance_m: float) -> None:
-    positions = np.array([pose[:3, 3] for pose in poses])
-    baseline_m = np.linalg.norm(positions[:, None] - positions, axis=2).max()
-    if baseline_m < (needed_m := np.radians(_LEAST_PARALLAX_DEG) * distance_m):
+    middle = np.mean([pose[:3] @ [0, 0, distance_m, 1] for pose in poses], 0)
+    directions = np.array([pose[:3, 3] - middle for pose in poses])
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    if (angle_deg := np.degrees(np.arccos(min(1, (directions @ directions.T).min())))) < _LEAST_PARALLAX_DEG:
         raise InputError(
-            f"the views are only {1e3 * baseline_m:.0f} mm apart, which tells nothing; "
-            f"move the camera sideways by at least {1e3 * needed_m:.0f} mm, and better by four times that"
+            f"the views are only {angle_deg:.0f} degrees apart as seen from the scene, which tells nothing; "
+            f"move the camera around the objects by at least {_LEAST_PARALLAX_DEG:.0f} degrees, and better by 30"
         )
 
 

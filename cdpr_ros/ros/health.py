@@ -81,7 +81,7 @@ class Health:
         elif now - self._last_arrival > _INPUT_TIMEOUT_S:
             level, message = DiagnosticStatus.ERROR, images.explain_silence()
             self._log_change("silence", "warning", message)
-        elif is_idle and self._counts["frames_processed"] == self._processed_at_diagnosis:
+        elif is_idle and not self._rejected_last and self._counts["frames_processed"] == self._processed_at_diagnosis:
             level, message = DiagnosticStatus.OK, "frames arrive, but nothing subscribes, so they are not processed"
             self._log_change("silence", "info", message)
         else:

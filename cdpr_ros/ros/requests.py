@@ -91,6 +91,7 @@ class Requests:
         if calls:
             present = {name: messages[topic] for name, topic in _FIELDS.items() if messages[topic]}
             anchor = estimate.anchor.kind if estimate.anchor else ""
+            present["has_objects"] = "objects" in present
             response = Service.Response(success=not estimate.reason, reason=estimate.reason, anchor=anchor, **present)
             self.finish(calls, response)
 

@@ -43,11 +43,7 @@ class Scanning:
     def __init__(self, node: Node, requests: Requests, settings: Callable[[], NodeSettings]) -> None:
         self._node, self._requests, self._settings = node, requests, settings
         self._active: _Activation | None = None
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._publishers = {
-            kind: node.create_publisher(message_class(kind), f"~/scan/{topic}", latched)
-            for topic, kind in _TOPICS.items()
-        }
+        self._publishers = self._create_publishers()
         node.create_service(Service, "~/scan", self._serve, callback_group=ReentrantCallbackGroup())
 
     def activate(self, estimator: Estimator, enqueue: Callable[[Callable[[], None]], None]) -> None:
@@ -56,9 +52,23 @@ class Scanning:
     def deactivate(self) -> None:
         self._active = None
 
+    def _create_publishers(self) -> dict[str, Any]:
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        return {
+            kind: self._node.create_publisher(message_class(kind), f"~/scan/{topic}", latched)
+            for topic, kind in _TOPICS.items()
+        }
+
+    def _reset(self, active: _Activation) -> dict[str, Any]:
+        """New publishers, so that a late subscriber does not get the old result."""
+        active.scan, old, self._publishers = Scan(active.estimator), self._publishers, self._create_publishers()
+        for publisher in old.values():
+            self._node.destroy_publisher(publisher)
+        return {}
+
     async def _serve(self, request: Service.Request, _: Service.Response) -> Service.Response:
         task: Callable[[_Activation], dict[str, Any]] | None
-        task = {Service.Request.RESULT: self._result, Service.Request.RESET: _reset}.get(request.command)
+        task = {Service.Request.RESULT: self._result, Service.Request.RESET: self._reset}.get(request.command)
         try:
             if request.command == Service.Request.ADD_VIEW:
                 task = partial(_add, self._settings().pose_frame, await self._still_frame(request.timeout_s))
@@ -109,11 +119,6 @@ def _add(pose_frame: str, frame: Frame, active: _Activation) -> dict[str, Any]:
         raise InputError(f"the earlier views are in '{active.pose_frame}'; reset the scan after changing pose_frame")
     active.scan.add(frame)
     active.pose_frame = pose_frame
-    return {}
-
-
-def _reset(active: _Activation) -> dict[str, Any]:
-    active.scan = Scan(active.estimator)
     return {}
 
 

@@ -36,7 +36,7 @@ def test_folders_and_a_bag_give_the_same_objects_and_views_that_are_better_than_
 
 def test_a_view_without_a_pose_is_named_and_the_others_are_scanned(views, tmp_path, capsys):
     (views[1] / "camera_pose.txt").unlink()
-    assert scan(*views, "--out", tmp_path / "out") == 1
+    assert scan(*views, "--out", tmp_path / "out") == 3
     assert "view1 is left out: it has no pose" in capsys.readouterr().err
     assert (tmp_path / "out" / "scene" / "cloud.ply").exists()
 

@@ -78,6 +78,14 @@ def test_known_parts_are_named_at_their_true_size_and_others_stay_unknown(obliqu
         assert (each.length_m, each.diameter_m) == pytest.approx((true.length_m, true.diameter_m), abs=1e-4)
 
 
+def test_from_overhead_a_taller_stranger_does_not_pass_for_a_part(tmp_path):
+    trimesh.Trimesh(BEAKER.vertices * [1, 1, 0.75], BEAKER.faces).export(tmp_path / "short beaker.stl")
+    stranger = BEAKER.transformed(np.diag([0.9, 0.9, 1.45]))
+    rendered = Cell({"stranger": (stranger, translation(0, 0.02, 0.0003))}).render(view_from(0, 89))
+    [found] = MODEL.estimator(parts=tmp_path).estimate(MODEL.frame(rendered)).objects
+    assert (found.name, compare(found, rendered.objects[0])["contained"]) == ("", 100)
+
+
 def test_a_part_in_millimetres_is_refused(tmp_path):
     trimesh.Trimesh(BEAKER.vertices * 1e3, BEAKER.faces).export(tmp_path / "beaker.stl")
     with pytest.raises(InputError, match="export it in metres"):

@@ -40,9 +40,14 @@ def sightings_of(track: Track, views: Sequence[PosedView]) -> list[PosedSighting
     return [(views[number].sightings[index], views[number].pose) for number, index in track.items()]
 
 
-def is_ghost(solid: Solid, track: Track, views: Sequence[PosedView], stronger: Sequence[Solid]) -> bool:
-    """Whether it is part of a `stronger` object, or more views show its place empty than show it."""
-    if any(other.overhang_m(solid.center) < 0 for other in stronger):
+def is_ghost(solid: Solid, track: Track, views: Sequence[PosedView], stronger: Sequence[tuple[Track, Solid]]) -> bool:
+    """Whether it only repeats `stronger` objects, or more views show its place empty than show it."""
+    # What two views show beside another object is an object of its own, such as a tube in a beaker.
+    rings = solid.rings(8)
+    inside = [
+        other.overhang_m(rings) < _POSE_ERROR_M for seen, other in stronger if len(seen.keys() & track.keys()) < 2
+    ]
+    if inside and np.any(inside, 0).mean() > 0.5:
         return True
     return sum(view.sees_past(solid.rings(4)).mean() > 0.6 for view in views) > len(track)
 

@@ -48,11 +48,11 @@ def odd_ones_out(contradicts: np.ndarray) -> list[int]:
 
 
 def unmatched_share(views: Sequence[PosedView], tracks: Sequence[Track], number: int) -> float:
-    """Of one view's objects that most other cameras look at, the share that none of them finds there."""
+    """Of one view's objects that most other cameras could see, the share that none of them finds there."""
     view, alone = views[number], {track[number] for track in tracks if track.keys() == {number}}
     sure = [index for index, each in enumerate(view.objects) if each.confidence > _SURE]
     centres = view.to_scene(np.array([view.objects[index].center for index in sure]).reshape(-1, 3))
-    in_view = [other.maps.camera.pixels_of(other.from_scene(centres))[2] for other in views if other is not view]
+    in_view = [other.could_see(centres) for other in views if other is not view]
     shared = [index for index, share in zip(sure, np.mean(in_view, 0), strict=True) if share > 0.5]
     return len(alone.intersection(shared)) / (len(shared) + 1)
 

@@ -18,6 +18,7 @@ from cdpr_ros.geometry.objects.solid import Solid
 _POSE_ERRORS = np.repeat([0.003, np.radians(0.3)], 3)  # typical of a hand-eye calibration
 _OUTLINE_ERROR_PX = 2.0
 _TABLE_ERRORS = np.array([*[np.radians(0.15)] * 3, 0.001])
+_OTHER_PLANE = 15  # deviations; beyond that, this view has found another surface
 _ROUNDS = 3
 
 
@@ -50,6 +51,8 @@ def _refined_pose(
         errors_m.append(np.full(len(tangents[-1]), np.hypot(_OUTLINE_ERROR_PX * pixel_m, misfit_m)))
     normals, points, error_m = np.concatenate(tangents), np.concatenate(contacts), np.concatenate(errors_m)
     table = np.median(tables, 0) if view.maps.table_plane is not None else None
+    if table is not None and (np.abs(_table(view, view.pose, middle) - table) > _OTHER_PLANE * _TABLE_ERRORS).any():
+        table = None
 
     def moved(change: np.ndarray) -> np.ndarray:
         step, (shift_m, turn_rad) = np.eye(4), (change * _POSE_ERRORS).reshape(2, 3)

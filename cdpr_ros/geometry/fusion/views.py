@@ -14,6 +14,7 @@ from cdpr_ros.geometry.objects.solid import TransparentObject
 
 _POSE_SLACK = 0.012  # of the image; a few millimetres of error in a pose move things by this much
 _OCCLUSION_SLACK_M = 0.01
+_HIDDEN_BEHIND_M = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,12 @@ class PosedView:
         seen = self.from_scene(points)
         rows, columns, in_view = self.maps.camera.pixels_of(seen)
         return in_view & (self._free_m[rows, columns] > seen[..., 2] + slack_m)
+
+    def could_see(self, points: np.ndarray) -> np.ndarray:
+        """Whether each of the (..., 3) points in the scene is in the image, and not well behind something."""
+        seen = self.from_scene(points)
+        rows, columns, in_view = self.maps.camera.pixels_of(seen)
+        return in_view & (self.maps.depth_m[rows, columns] > seen[..., 2] - _HIDDEN_BEHIND_M)
 
     @cached_property
     def _free_m(self) -> np.ndarray:

@@ -7,6 +7,7 @@ So the fit finds the object's convex hull. The model's guess settles what the pl
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ PosedSighting = tuple[Sighting, np.ndarray]  # with the pose (4, 4) of its camer
 
 _OUTLINE_ERROR_PX = 1.5
 _SUPPORT_ERROR_M = 0.001
-_UPRIGHT = np.cos(np.radians(20))
+_UPRIGHT, _SAME_DIRECTION = np.cos(np.radians([20, 5]))
 _UPRIGHT_ERROR_RAD, _AXIS_ERROR_RAD = 0.01, 0.15
 _HEIGHTS = np.linspace(-0.5, 0.5, 7)
 _STEPS = 8
@@ -32,25 +33,22 @@ class Evidence:
     def __init__(self, sightings: Sequence[PosedSighting]) -> None:
         self.sightings = sightings
         self.guesses = [each.guess.transformed(pose) for each, pose in sightings]
-        self.size_errors_m = (
-            _SIZE_GAIN * np.array([each.guess_error_m for each, _ in sightings]) * len(sightings) ** 0.5
-        )
+        # The model errs alike in all views, and outlines err alike in views from nearly the same direction.
+        guess_errors_m = np.array([each.guess_error_m for each, _ in sightings])
+        self.size_errors_m = _SIZE_GAIN * guess_errors_m * len(sightings) ** 0.5
+        centre = np.mean([guess.center for guess in self.guesses], 0)
+        directions = _unit(np.array([pose[:3, 3] for _, pose in sightings]) - centre)
+        repeats = (directions @ directions.T > _SAME_DIRECTION).sum(1)
+        self.guess_error_m = float(np.sum(1 / guess_errors_m**2 / repeats) ** -0.5)
+
+        counts, to_cameras = [len(each.is_cut) for each, _ in sightings], np.linalg.inv([pose for _, pose in sightings])
         self.planes = np.concatenate(
-            [np.pad(each.tangents, ((0, 0), (0, 1))) @ np.linalg.inv(pose) for each, pose in sightings]
+            [each.tangents @ pose[:3] for (each, _), pose in zip(sightings, to_cameras, strict=True)]
         )
         self.is_cut = np.concatenate([each.is_cut for each, _ in sightings])
-        self.pixel_m = np.concatenate(
-            [np.full(len(each.is_cut), each.guess.center[2] / each.view.camera.fx) for each, _ in sightings]
-        )
-        supports = [each.support @ np.linalg.inv(pose) for each, pose in sightings if each.support is not None]
-        ups = [
-            pose[:3, :3] @ each.view.table_plane[:3] for each, pose in sightings if each.view.table_plane is not None
-        ]
-        self.up = _unit(np.median(ups, 0)) if ups else None
-        self.support = None
-        if self.up is not None and supports:
-            centre = np.append(np.mean([guess.center for guess in self.guesses], 0), 1)
-            self.support = np.append(-self.up, self.up @ centre[:3] - np.median(np.array(supports) @ centre))
+        self.pixel_m = np.repeat([each.guess.center[2] / each.view.camera.fx for each, _ in sightings], counts)
+        self.repeats = np.repeat(repeats, counts)
+        self.up, self.support = _up_and_support(sightings, centre)
         self._whitening = [self._centre_whitening(number) for number in range(len(sightings))]
 
     def start(self) -> Solid:
@@ -89,6 +87,24 @@ class Evidence:
         along_m = _DISTANCE_GAIN * sighting.distance_error_m * len(self.sightings) ** 0.5
         across_m = self.size_errors_m[number]
         return frame_around(_unit(self.guesses[number].center - pose[:3, 3])) / [across_m, across_m, along_m]
+
+
+def _up_and_support(
+    sightings: Sequence[PosedSighting], centre: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Up, and the plane under the object with its normal pointing down, as most of the views see them."""
+    with_table = [(each, pose) for each, pose in sightings if each.view.table_plane is not None]
+    if not with_table:
+        return None, None
+    ups = np.array([pose[:3, :3] @ np.array(each.view.table_plane)[:3] for each, pose in with_table])
+    agrees = max(ups @ ups.T > _SAME_DIRECTION, key=np.sum)
+    up = _unit(np.median(ups[agrees], 0))
+    heights_m = [
+        each.support @ np.linalg.solve(pose, [*centre, 1])
+        for each, pose in compress(with_table, agrees)
+        if each.support is not None
+    ]
+    return up, np.append(-up, up @ centre - np.median(heights_m)) if heights_m else None
 
 
 class Fit(NamedTuple):
@@ -141,7 +157,7 @@ def solve(
     for _ in range(_STEPS):
         outline_m, others = errors(best + nudges)
         misfit_m = float(np.abs(outline_m[0]).sum() / (np.count_nonzero(outline_m[0]) + 1e-9))
-        outline_error_m = np.hypot(_OUTLINE_ERROR_PX * evidence.pixel_m, 2 * misfit_m)
+        outline_error_m = np.hypot(_OUTLINE_ERROR_PX * evidence.pixel_m, 2 * misfit_m) * evidence.repeats**0.5
         deviations = np.hstack([outline_m / outline_error_m, others])
         jacobian = (deviations[1:] - deviations[0]) / step_m
         weighted = jacobian / (1 + np.square(deviations[0] / 2))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
+from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.device import to_numpy
@@ -13,11 +14,12 @@ MAX_OBJECTS = 100
 _VOTERS = 4000
 _LEAST_AREA = 3e-4  # of the image
 _REACH = 0.45  # of an object's diameter; a vote that is farther from its centre is for another object
+_SIZE_REACH = 0.6  # the same for the log of its size, which tells a tube from the beaker that it stands in
 _ON_OUTLINE = 0.3
 _LEAST_CONFIDENCE = 0.8
 
 
-def find_instances(prediction: Prediction, camera: Camera) -> np.ndarray | None:
+def find_instances(prediction: Prediction, camera: Camera, valid: Tensor | None = None) -> np.ndarray | None:
     """(H, W) uint16: 0 for no object, and else 1, 2, 3 and so on. None if the model cannot tell objects apart.
 
     The pixels' votes for their object's centre say which pixels belong together, also across something that hides
@@ -25,7 +27,7 @@ def find_instances(prediction: Prediction, camera: Camera) -> np.ndarray | None:
     """
     if prediction.object_mask is None or prediction.object_outline is None:
         return None
-    probability = to_numpy(prediction.object_mask)
+    probability = to_numpy(prediction.object_mask if valid is None else prediction.object_mask * valid)
     mask = probability > 0.5
     interior = mask & (to_numpy(prediction.object_outline) < _ON_OUTLINE)
     stride = 1 + int(np.sqrt(np.count_nonzero(interior) / _VOTERS))
@@ -54,7 +56,7 @@ def _votes(
 def _clusters(centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray, least_votes: float) -> np.ndarray:
     """A label for each vote, or 0 for a stray one. Mean shift starts from the most precise vote that is left."""
     labels, is_left = np.zeros(len(centres), np.uint16), np.ones(len(centres), bool)
-    imprecision = sizes[:, 2] / sizes[:, 1]
+    imprecision, log_sizes = sizes[:, 2] / sizes[:, 1], np.log(sizes[:, :2]) / _SIZE_REACH
     for _ in range(3 * MAX_OBJECTS):
         left = np.flatnonzero(is_left)
         if len(left) < least_votes or labels.max() == MAX_OBJECTS:
@@ -62,6 +64,7 @@ def _clusters(centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray, least_vo
         members = seed = left[[imprecision[left].argmin()]]
         for _ in range(3):
             distance = _distances(centres[left] - centres[members].mean(0), axes[members], sizes[members].mean(0))
+            distance = np.hypot(distance, np.abs(log_sizes[left] - log_sizes[members].mean(0)).max(1))
             members = left[distance <= max(1, distance.min())]
         is_left[members] = is_left[seed] = False
         if len(members) >= least_votes:

@@ -15,6 +15,7 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 _MARGIN_GAINS = (0.001, 2.0, 2.0, 1.0)
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS_DEG = 18
+_DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
 _SHRINKINGS = np.linspace(1, 0.08, 24)
 
 
@@ -26,16 +27,20 @@ class Measured(NamedTuple):
 def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence[KnownPart] = ()) -> Measured:
     """In the frame of the sightings' poses."""
     evidence = Evidence(sightings)
-    fit, name = fit_solid(evidence), ""
+    fit, name, extra_m = fit_solid(evidence), "", 0.0
     if known := recognise(evidence, fit, parts):
-        part, fit = known
-        name, is_round = part.name, part.is_round
+        part, placed = known
+        # It may be a stranger that only looks like the part, so the margin also covers the free fit.
+        extra_m = max(0, placed.solid.overhang_m(fit.solid.rings(8)).max()) - evidence.guess_error_m * _MARGIN_GAINS[3]
+        fit, name, is_round = placed, part.name, part.is_round
     else:
         fit = fit._replace(solid=_carved(fit.solid, sightings))
         fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
         is_round = fits_outline and normal_error_deg(fit.solid, sightings) < _ROUND_NORMALS_DEG
-    guess_error_m = np.sum(evidence.size_errors_m**-2) ** -0.5 / len(sightings) ** 0.5
-    margin_m = float(np.dot(_MARGIN_GAINS, [1, fit.error_m, fit.misfit_m, guess_error_m * (not name)]))
+    margin_m = float(extra_m + np.dot(_MARGIN_GAINS, [1, fit.error_m, fit.misfit_m, evidence.guess_error_m]))
+    # An anchor that may be wrong moves the whole object, in proportion to its distance.
+    doubts_m = [(1 - each.view.reliability) * each.guess.center[2] for each, _ in sightings]
+    margin_m += _DOUBTFUL_ANCHOR_ERROR * float(np.mean(doubts_m))
     confidence = float(np.mean([each.confidence for each, _ in sightings]))
     found = TransparentObject(
         **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=bool(is_round), name=name

@@ -19,6 +19,7 @@ _MAX_PARTS = 200
 _DIRECTIONS = 1500
 _CANDIDATES = 4
 _SIZE_TOLERANCE_M = 0.003
+_MAX_SIZE_DEVIATIONS = 1.5  # from the model's guess
 _MAX_EXTRA_COST, _LEAST_LEAD = 25.0, 3.0
 
 
@@ -60,7 +61,11 @@ def recognise(evidence: Evidence, free: Fit, parts: Sequence[KnownPart]) -> tupl
     def size_gap_m(part: KnownPart) -> float:
         return max(abs(part.solid.length_m - found.length_m) / 1.5, abs(part.solid.diameter_m - found.diameter_m))
 
-    candidates = sorted((part for part in parts if size_gap_m(part) < tolerance_m), key=size_gap_m)[:_CANDIDATES]
+    def is_plausible(part: KnownPart) -> bool:
+        deviations = evidence.size_errors(np.array([[part.solid.length_m, part.solid.diameter_m]]))
+        return size_gap_m(part) < tolerance_m and np.sqrt(np.square(deviations).sum() / 2) < _MAX_SIZE_DEVIATIONS
+
+    candidates = sorted(filter(is_plausible, parts), key=size_gap_m)[:_CANDIDATES]
     fits = [(part, min(_placements(evidence, found, part), key=lambda fit: fit.cost)) for part in candidates]
     fits.sort(key=lambda each: each[1].cost)
     if not fits or fits[0][1].cost > free.cost + _MAX_EXTRA_COST * len(evidence.sightings):

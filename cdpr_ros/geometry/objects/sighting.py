@@ -33,6 +33,7 @@ class LabelledView(NamedTuple):
     depth_m: np.ndarray  # (H, W)
     error_m: np.ndarray  # (H, W), the expected error of the depth
     table_plane: np.ndarray | None  # with a unit normal that points up
+    reliability: float = 1.0  # the probability that the anchor is right
 
 
 @dataclass(frozen=True, eq=False)

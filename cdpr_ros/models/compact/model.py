@@ -35,7 +35,7 @@ class CompactModel:
         if runtime.uses_openvino:
             from cdpr_ros.models.compact.openvino_network import OpenVinoNetwork
 
-            self._network = OpenVinoNetwork(network, runtime.dtype)
+            self._network = OpenVinoNetwork(network)
         else:
             runtime.place(network, keep_float32=network.head)
             runtime.compile(network)

@@ -27,8 +27,8 @@ import openvino  # noqa: E402
 
 
 class OpenVinoNetwork:
-    def __init__(self, network: nn.Module, dtype: torch.dtype) -> None:
-        """`network` is in float32 on the CPU, and is run in `dtype`."""
+    def __init__(self, network: nn.Module) -> None:
+        """`network` is in float32 on the CPU."""
         weights = {name: value.detach() for name, value in network.named_parameters()}
         model = _graph(network, weights)
         for parameter in model.get_parameters():
@@ -37,7 +37,7 @@ class OpenVinoNetwork:
                 model.remove_parameter(parameter)
         model.validate_nodes_and_infer_types()
         options = {
-            "INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32",
+            "INFERENCE_PRECISION_HINT": "f32",  # its bfloat16 would include the last layer, and give depth in steps
             "ENABLE_CPU_PINNING": False,  # the robot's other processes need cores too
         }
         self._request = openvino.Core().compile_model(model, "CPU", options).create_infer_request()
