@@ -24,6 +24,7 @@ _UPRIGHT_ERROR_RAD, _AXIS_ERROR_RAD = 0.01, 0.15
 _HEIGHTS = np.linspace(-0.5, 0.5, 7)
 _STEPS = 8
 _SIZE_GAIN, _DISTANCE_GAIN = 1.0, 1.0
+_DEPTH_GAIN = 4.0
 _SLIMNESS, _BEND = 0.5, 0.06
 
 
@@ -48,6 +49,9 @@ class Evidence:
         self.is_cut = np.concatenate([each.is_cut for each, _ in sightings])
         self.pixel_m = np.repeat([each.guess.center[2] / each.view.camera.fx for each, _ in sightings], counts)
         self.repeats = np.repeat(repeats, counts)
+        share = len(sightings)  # all views together give as many points as one does
+        self.points = np.concatenate([each.points[::share] @ pose[:3, :3].T + pose[:3, 3] for each, pose in sightings])
+        self.point_errors_m = _DEPTH_GAIN * np.concatenate([each.point_errors_m[::share] for each, _ in sightings])
         self.up, self.support = _up_and_support(sightings, centre)
         self._whitening = [self._centre_whitening(number) for number in range(len(sightings))]
 
@@ -135,7 +139,8 @@ def fit_solid(evidence: Evidence) -> Fit:
         size = evidence.size_errors(np.column_stack([lengths, 2 * _soft_maximum(radii)]))
         slimness, bend = (radii / radius_m - 1) / _SLIMNESS, np.diff(radii, 2) / radius_m / _BEND
         pose = evidence.pose_errors(centres, axes, start.axis)
-        return outline_m, np.hstack([support, pose, size, slimness, bend])
+        surface = _surface_gaps(evidence.points, centres, axes, lengths, radii, start.is_open) / evidence.point_errors_m
+        return outline_m, np.hstack([support, pose, size, surface, slimness, bend])
 
     initial = np.concatenate([start.center, [0, 0, start.length_m], start.radii_m])
     best, covariance, misfit_m, cost = solve(errors, initial, evidence)
@@ -174,6 +179,20 @@ def _reach(
     cosines = (axes @ planes[:, :3].T)[..., None]
     rings = cosines * (lengths[:, None] * _HEIGHTS)[:, None] + np.sqrt((1 - cosines**2).clip(1e-4)) * radii[:, None]
     return centres @ planes[:, :3].T + planes[:, 3] + _soft_maximum(rings)
+
+
+def _surface_gaps(
+    points: np.ndarray, centres: np.ndarray, axes: np.ndarray, lengths: np.ndarray, radii: np.ndarray, is_open: bool
+) -> np.ndarray:
+    """(T, N): roughly how far each point is outside each trial solid, or inside it if negative."""
+    offsets = points - centres[:, None]
+    along = (offsets * axes[:, None]).sum(2)
+    nearness = (
+        1 - np.abs((along / lengths[:, None]).clip(-0.5, 0.5)[..., None] - _HEIGHTS) * (len(_HEIGHTS) - 1)
+    ).clip(0)
+    side = np.sqrt((np.square(offsets).sum(2) - along**2).clip(0)) - (nearness * radii[:, None]).sum(2)
+    bottom, top = -along - lengths[:, None] / 2, along - lengths[:, None] / 2
+    return np.maximum(np.maximum(side, bottom), np.where(is_open & (top < 0), -np.inf, top))
 
 
 def _soft_maximum(values_m: np.ndarray) -> np.ndarray:

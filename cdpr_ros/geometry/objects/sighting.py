@@ -20,7 +20,7 @@ _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 _LONGEST_EDGES = 4
 _OUTLINE_OFFSET_PX = 0.3  # from the centre of an object's outermost pixel
-_VOTERS = 400
+_VOTERS, _SURFACE_POINTS = 400, 48
 _HIDING_STEP_M = 0.012  # a neighbour that is this much nearer may hide a part of the object
 _SURROUNDING_M = 0.02
 
@@ -47,6 +47,8 @@ class Sighting:
     is_cut: np.ndarray  # (N,), the object may reach beyond this plane, behind something or outside the image
     rays: np.ndarray  # (M, 3), through some of its pixels
     normals: np.ndarray  # (M, 3), the model's at those pixels
+    points: np.ndarray  # (M, 3), from the model's depth
+    point_errors_m: np.ndarray  # (M,)
     guess: Solid  # the model's bounding cylinder
     guess_error_m: float  # of its size, and of its centre across the line of sight
     distance_error_m: float  # of its centre along the line of sight
@@ -91,13 +93,16 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
     distance_error_m = np.hypot(error_m, np.median(view.error_m[voters]))
     reach = round(_SURROUNDING_M * view.camera.fx / centre[2]) + 3
     around = tuple(slice(max(0, side.start - reach), side.stop + reach) for side in box)
+    samples = np.linspace(0, len(depth_m) - 1, _SURFACE_POINTS + 2, dtype=int)[1:-1]
     return Sighting(
         view,
         instance,
         pixels,
         *_tangents(view, instance, around, centre[2]),
-        rays.T[::5],
-        at_voters(prediction.normals).T[::5],
+        rays.T[samples],
+        at_voters(prediction.normals).T[samples],
+        (rays * depth_m).T[samples],
+        view.error_m[voters][samples],
         guess,
         error_m,
         distance_error_m,
