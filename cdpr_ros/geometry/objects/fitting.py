@@ -25,6 +25,7 @@ _HEIGHTS = np.linspace(-0.5, 0.5, 7)
 _STEPS = 8
 _SIZE_GAIN, _DISTANCE_GAIN = 1.0, 1.0
 _DEPTH_GAIN = 4.0
+_LONG, _LYING_COST = 1.3, 20.0
 _SLIMNESS, _BEND = 0.5, 0.06
 
 
@@ -67,7 +68,35 @@ class Evidence:
             for guess, (each, _) in zip(self.guesses, self.sightings, strict=True)
         ]
         centre = weights @ [guess.center for guess in self.guesses]
-        return Solid(centre, axis, length_m, np.full(len(_HEIGHTS), radius_m), bool(is_open > 0.5))
+        return self._set_down(Solid(centre, axis, length_m, np.full(len(_HEIGHTS), radius_m), bool(is_open > 0.5)))
+
+    def lying_start(self) -> Solid | None:
+        """A level cylinder that fills the first outline; None unless that is long and the model says upright."""
+        (sighting, pose), guess = self.sightings[0], self.start()
+        if self.up is None or abs(guess.axis @ self.up) < _UPRIGHT:
+            return None
+        rays = (
+            sighting.view.camera.rays().numpy()[:, sighting.pixels[0][::7], sighting.pixels[1][::7]].T @ pose[:3, :3].T
+        )
+        points = rays * ((guess.center - pose[:3, 3]) @ self.up / (rays @ self.up).clip(max=-0.05))[:, None]
+        (_, narrow, wide), axes = np.linalg.eigh(np.cov(points.T))
+        if not wide > _LONG**2 * narrow > 0:
+            return None
+        radii_m = np.full(len(_HEIGHTS), np.sqrt(3 * narrow))
+        return self._set_down(
+            Solid(pose[:3, 3] + points.mean(0), axes[:, 2], np.sqrt(12 * wide), radii_m, guess.is_open)
+        )
+
+    def _set_down(self, solid: Solid) -> Solid:
+        """Scaled about the cameras until it touches its support, which from far off would count as an outlier."""
+        if self.support is None:
+            return solid
+        eye = np.mean([pose[:3, 3] for _, pose in self.sightings], 0)
+        drop_m = ((solid.rings(8) - eye) @ self.support[:3]).max()
+        scale = np.clip(-(self.support @ [*eye, 1]) / max(drop_m, 1e-3), 0.8, 1.25)
+        return Solid(
+            eye + scale * (solid.center - eye), solid.axis, scale * solid.length_m, scale * solid.radii_m, solid.is_open
+        )
 
     def contact_errors(self, reach: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """In metres for the outlines, and in deviations for the support. `reach` is how far a shape passes planes."""
@@ -77,7 +106,7 @@ class Evidence:
 
     def pose_errors(self, centres: np.ndarray, axes: np.ndarray, start_axis: np.ndarray) -> np.ndarray:
         """In deviations, for (T, 3) trial values."""
-        stands = self.up is not None and abs(start_axis @ self.up) > 0.9999
+        stands = self.up is not None and abs(start_axis @ self.up) > 0.999
         errors = [(centres - guess.center) @ scale for guess, scale in zip(self.guesses, self._whitening, strict=True)]
         return np.hstack([*errors, (axes - start_axis) / (_UPRIGHT_ERROR_RAD if stands else _AXIS_ERROR_RAD)])
 
@@ -126,7 +155,15 @@ class Solution(NamedTuple):
 
 
 def fit_solid(evidence: Evidence) -> Fit:
-    start = evidence.start()
+    """The model mistakes some lying objects for standing ones, so a long outline is tried as a lying object too."""
+    fit = _fit_from(evidence.start(), evidence)
+    if (lying := evidence.lying_start()) is None:
+        return fit
+    other = _fit_from(lying, evidence)
+    return other if other.cost + _LYING_COST < fit.cost else fit
+
+
+def _fit_from(start: Solid, evidence: Evidence) -> Fit:
     sideways, radius_m = start.rotation.T[:2], start.diameter_m / 2
 
     def unpacked(trials: np.ndarray) -> tuple[np.ndarray, ...]:

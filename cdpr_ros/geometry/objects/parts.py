@@ -85,7 +85,7 @@ def _placements(evidence: Evidence, found: Solid, part: KnownPart) -> Iterator[F
 
 def _place(evidence: Evidence, found: Solid, part: KnownPart, start: np.ndarray) -> Fit:
     shape, hull = part.solid, part.hull @ start.T
-    sign, start_axis = np.sign(start[:, 2] @ found.axis), evidence.start().axis
+    sign, start_axis = np.sign(start[:, 2] @ found.axis), found.axis
 
     def errors(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         turns = Rotation.from_rotvec(trials[:, 3:] / shape.length_m).as_matrix()

@@ -22,7 +22,8 @@ _LONGEST_EDGES = 4
 _OUTLINE_OFFSET_PX = 0.3  # from the centre of an object's outermost pixel
 _VOTERS, _SURFACE_POINTS = 400, 48
 _HIDING_STEP_M = 0.012  # a neighbour that is this much nearer may hide a part of the object
-_SURROUNDING_M = 0.02
+_SURROUNDING_M, _ON_SUPPORT_M = 0.02, 0.008
+_TABLE_ODDS = 5.0  # that an object stands on the table, and not on something else beside it
 
 
 class LabelledView(NamedTuple):
@@ -93,12 +94,13 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
     distance_error_m = np.hypot(error_m, np.median(view.error_m[voters]))
     reach = round(_SURROUNDING_M * view.camera.fx / centre[2]) + 3
     around = tuple(slice(max(0, side.start - reach), side.stop + reach) for side in box)
+    support = _support(view, guess, around, distance_error_m)
     samples = np.linspace(0, len(depth_m) - 1, _SURFACE_POINTS + 2, dtype=int)[1:-1]
     return Sighting(
         view,
         instance,
         pixels,
-        *_tangents(view, instance, around, centre[2]),
+        *_tangents(view, instance, around, centre[2], support),
         rays.T[samples],
         at_voters(prediction.normals).T[samples],
         (rays * depth_m).T[samples],
@@ -108,7 +110,7 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
         distance_error_m,
         open_probability,
         at_voters(prediction.object_mask).mean(),
-        _support(view, guess, around, distance_error_m),
+        support,
     )
 
 
@@ -118,7 +120,7 @@ def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _tangents(
-    view: LabelledView, instance: int, around: tuple[slice, ...], centre_m: float
+    view: LabelledView, instance: int, around: tuple[slice, ...], centre_m: float, support: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     camera, instances, depth_m = view.camera, view.instances[around], view.depth_m[around]
     mask, corner = instances == instance, np.array([around[1].start, around[0].start])
@@ -136,6 +138,9 @@ def _tangents(
     own_m = cv2.erode(np.where(mask, depth_m, np.inf).astype("f4"), square)[y, x]
     # Just beside an outline the depth is a blend of both sides, and says little.
     is_other = cv2.dilate(mask.view(np.uint8), square[:3, :3]) == 0
+    if support is not None:  # what it stands on hides nothing, even if the model has put the object too far away
+        heights_m = np.tensordot(support[:3], camera.rays().numpy()[:, around[0], around[1]], 1) * depth_m + support[3]
+        is_other &= (instances > 0) | ~(heights_m < _ON_SUPPORT_M)
     others_m = cv2.erode(np.where(is_other, np.nan_to_num(depth_m), np.inf).astype("f4"), np.ones((9, 9), np.uint8))
     meets_glass = cv2.dilate((is_other & (instances > 0)).view(np.uint8), square)[y, x] > 0
     is_hidden = others_m[y, x] < np.where(meets_glass, np.maximum(own_m, centre_m), own_m - _HIDING_STEP_M)
@@ -160,4 +165,5 @@ def _support(view: LabelledView, guess: Solid, around: tuple[slice, ...], error_
     weights *= np.exp(-0.5 * np.square((heights_m - lowest_m) / (1.5 * error_m + 0.003)))
     if np.count_nonzero(is_near := weights > 0.02) < 5:
         return None
+    weights[np.abs(points @ up + view.table_plane[3]) < _ON_SUPPORT_M] *= _TABLE_ODDS
     return np.append(up, -up @ guess.center - weighted_mode(heights_m[is_near], weights[is_near], 0.004))
