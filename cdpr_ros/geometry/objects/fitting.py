@@ -17,14 +17,14 @@ from cdpr_ros.geometry.objects.solid import Solid, frame_around
 
 PosedSighting = tuple[Sighting, np.ndarray]  # with the pose (4, 4) of its camera
 
-_OUTLINE_ERROR_PX = 1.5
+_OUTLINE_ERROR_PX = 2.0
 _SUPPORT_ERROR_M = 0.001
 _UPRIGHT, _SAME_DIRECTION = np.cos(np.radians([20, 5]))
 _UPRIGHT_ERROR_RAD, _AXIS_ERROR_RAD = 0.01, 0.15
 _HEIGHTS = np.linspace(-0.5, 0.5, 7)
 _STEPS = 8
-_SIZE_GAIN, _DISTANCE_GAIN = 1.0, 1.0
-_DEPTH_GAIN = 4.0
+_SIZE_GAIN, _DISTANCE_GAIN = 0.7, 1.0
+_DEPTH_GAIN = 3.0
 _LONG, _LYING_COST = 1.3, 20.0
 _SLIMNESS, _BEND = 0.5, 0.06
 

@@ -13,7 +13,7 @@ from cdpr_ros.core.prediction import Prediction
 MAX_OBJECTS = 100
 _VOTERS = 4000
 _LEAST_AREA = 3e-4  # of the image
-_REACH = 0.45  # of an object's diameter; a vote that is farther from its centre is for another object
+_REACH = 0.5  # of an object's diameter; a vote that is farther from its centre is for another object
 _SIZE_REACH = 0.6  # the same for the log of its size, which tells a tube from the beaker that it stands in
 _ON_OUTLINE = 0.3
 _LEAST_CONFIDENCE = 0.8
