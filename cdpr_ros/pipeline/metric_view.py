@@ -93,7 +93,8 @@ def anchor_prediction(
     measured = [measure_object(each.instance, [(each, np.eye(4))], parts) for each in sightings]
     shapes = [
         SeenShape(sighting.pixels, fit, fit.solid.center[2] - sighting.guess.center[2])
-        for sighting, (_, fit) in zip(sightings, measured, strict=True)
+        for sighting, (found, fit) in zip(sightings, measured, strict=True)
+        if found.is_round
     ]
     corrected = corrected_by_shapes(anchored, observation.camera, shapes)
     return replace(

@@ -14,9 +14,10 @@ from cdpr_ros.core.device import to_numpy
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth
 from cdpr_ros.geometry.objects.fitting import Fit
 
+# A surface's error has four parts: a floor in metres, and gains on the fit's error, its misfit and the gaps' scatter.
 _SHAPE_ERROR = (0.002, 1.0, 4.0, 2.0)
-_ERROR_MIX = (1.0, 0.2)
-_SHIFT = 0.5
+_ERROR_PER_GAP = 0.2  # where the model and the shape disagree, neither is sure
+_SHIFT_SHARE = 0.5  # the model's depth and its vote for the centre err only partly alike
 
 
 class SeenShape(NamedTuple):
@@ -31,7 +32,7 @@ def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterabl
     is_model = np.ones(depth_m.shape, bool) if anchored.measured is None else ~to_numpy(anchored.measured)
     for seen, fit, shift_m in shapes:
         rows, columns = (index[is_model[seen]] for index in seen)
-        depth_m[rows, columns] += _SHIFT * shift_m
+        depth_m[rows, columns] += _SHIFT_SHARE * shift_m
         surface_m, _ = fit.solid.first_hits(camera.rays().numpy()[:, rows, columns].T)
         is_hit = np.isfinite(surface_m)
         if not is_hit.any():
@@ -42,6 +43,6 @@ def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterabl
         shape_error_m = np.linalg.norm(np.multiply(_SHAPE_ERROR, [1, fit.error_m, fit.misfit_m, scatter_m]))
         weight = model_error_m**2 / (model_error_m**2 + shape_error_m**2)
         depth_m[pixels] += weight * gap_m
-        error_m[pixels] = _ERROR_MIX[0] * model_error_m * np.sqrt(1 - weight) + _ERROR_MIX[1] * np.abs(gap_m)
+        error_m[pixels] = model_error_m * np.sqrt(1 - weight) + _ERROR_PER_GAP * np.abs(gap_m)
     depth, error = (torch.from_numpy(maps).to(anchored.depth_m.device) for maps in (depth_m, error_m))
     return replace(anchored, depth_m=depth, expected_error_m=error)

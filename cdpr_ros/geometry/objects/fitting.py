@@ -23,10 +23,10 @@ _UPRIGHT, _SAME_DIRECTION = np.cos(np.radians([20, 5]))
 _UPRIGHT_ERROR_RAD, _AXIS_ERROR_RAD = 0.01, 0.15
 _HEIGHTS = np.linspace(-0.5, 0.5, 7)
 _STEPS = 8
-_SIZE_GAIN, _DISTANCE_GAIN = 0.7, 1.0
-_DEPTH_GAIN = 3.0
-_LONG, _LYING_COST = 1.3, 20.0
-_SLIMNESS, _BEND = 0.5, 0.06
+_SIZE_GAIN = 0.7  # from the model's expected error of a size to a deviation
+_DEPTH_GAIN = 3.0  # the points of one object err together
+_LONG, _LYING_COST = 1.3, 20.0  # the length of an outline over its width; the handicap of the lying start
+_SLIMNESS, _BEND = 0.5, 0.06  # deviations of a radius and of its second difference, over the guessed radius
 
 
 class Evidence:
@@ -41,6 +41,7 @@ class Evidence:
         centre = np.mean([guess.center for guess in self.guesses], 0)
         directions = _unit(np.array([pose[:3, 3] for _, pose in sightings]) - centre)
         repeats = (directions @ directions.T > _SAME_DIRECTION).sum(1)
+        self.distinct_views = float(np.sum(1 / repeats))
         self.guess_error_m = float(np.sum(1 / guess_errors_m**2 / repeats) ** -0.5)
 
         counts, to_cameras = [len(each.is_cut) for each, _ in sightings], np.linalg.inv([pose for _, pose in sightings])
@@ -117,7 +118,7 @@ class Evidence:
 
     def _centre_whitening(self, number: int) -> np.ndarray:
         sighting, pose = self.sightings[number]
-        along_m = _DISTANCE_GAIN * sighting.distance_error_m * len(self.sightings) ** 0.5
+        along_m = sighting.distance_error_m * len(self.sightings) ** 0.5
         across_m = self.size_errors_m[number]
         return frame_around(_unit(self.guesses[number].center - pose[:3, 3])) / [across_m, across_m, along_m]
 

@@ -12,7 +12,8 @@ from cdpr_ros.geometry.objects.fitting import Evidence, Fit, PosedSighting, fit_
 from cdpr_ros.geometry.objects.parts import KnownPart, recognise
 from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObject
 
-_MARGIN_GAINS = (0.001, 2.0, 2.0, 1.0)
+# Fitted to the 95% quantile of the overhang on rendered cells. The first is for faults of one view's mask.
+_MASK_MARGIN_M, _FIT_GAIN, _MISFIT_GAIN, _GUESS_GAIN = 0.019, 1.0, 3.8, 1.6
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS_DEG = 18
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
@@ -31,13 +32,15 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
     if known := recognise(evidence, fit, parts):
         part, placed = known
         # It may be a stranger that only looks like the part, so the margin also covers the free fit.
-        extra_m = max(0, placed.solid.overhang_m(fit.solid.rings(8)).max()) - evidence.guess_error_m * _MARGIN_GAINS[3]
+        extra_m = max(0, placed.solid.overhang_m(fit.solid.rings(8)).max())
         fit, name, is_round = placed, part.name, part.is_round
     else:
         fit = fit._replace(solid=_carved(fit.solid, sightings))
         fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
-        is_round = fits_outline and normal_error_deg(fit.solid, sightings) < _ROUND_NORMALS_DEG
-    margin_m = float(extra_m + np.dot(_MARGIN_GAINS, [1, fit.error_m, fit.misfit_m, evidence.guess_error_m]))
+        fits_normals = _normal_error_deg(fit.solid, sightings) < _ROUND_NORMALS_DEG
+        is_round = fits_normals or (fits_outline and evidence.distinct_views > 2)
+    margin_m = float(extra_m + _FIT_GAIN * fit.error_m + _MISFIT_GAIN * fit.misfit_m)
+    margin_m += (_MASK_MARGIN_M + _GUESS_GAIN * evidence.guess_error_m * (not name)) / evidence.distinct_views
     # An anchor that may be wrong moves the whole object, in proportion to its distance.
     doubts_m = [(1 - each.view.reliability) * each.guess.center[2] for each, _ in sightings]
     margin_m += _DOUBTFUL_ANCHOR_ERROR * float(np.mean(doubts_m))
@@ -48,7 +51,7 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
     return Measured(found, fit)
 
 
-def normal_error_deg(solid: Solid, sightings: Sequence[PosedSighting]) -> float:
+def _normal_error_deg(solid: Solid, sightings: Sequence[PosedSighting]) -> float:
     """The median angle to the model's normals. From the side, a box has the outline of a cylinder, but flat faces."""
     cosines = []
     for sighting, pose in sightings:

@@ -87,7 +87,7 @@ class TransparentObject(Solid):
     id: int  # its value in the instance image
     margin_m: float  # grown by this on every side, its bounding cylinder holds the whole object 19 times in 20
     confidence: float  # that it is a transparent object
-    is_round: bool  # its outline is that of this solid. If not, the solid only bounds it
+    is_round: bool  # its surface is that of this solid. If not, the solid only bounds it
     name: str = ""  # of the known part that it is
 
 
