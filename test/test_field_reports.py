@@ -194,7 +194,7 @@ def test_a_large_cloud_becomes_a_message_without_a_pass_through_python():
     calls = []
     sys.setprofile(lambda *_: calls.append(None))
     try:
-        cloud = Messages(estimate, CameraInfo().header, StreamSettings())["points"]
+        cloud = Messages(estimate, CameraInfo(), StreamSettings())["points"]
     finally:
         sys.setprofile(None)
     assert len(cloud.data) == 1224 * 1024 * 32

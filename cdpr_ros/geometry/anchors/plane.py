@@ -21,6 +21,7 @@ _MIN_TABLE_SHARE = 0.08  # of the image
 _LEAST_STEP_M = 0.02
 _MAX_CONTACT_GAP_M = 0.05  # the model often gives a marker a thickness of a few centimetres
 _TALLEST_BOX_M = 0.35  # a longer drop is the floor
+_LEAST_LOWER_SHARE = 0.2
 _MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
 _HARMLESS_DEG, _CERTAIN_DEG = 4, 12  # between the plane and the model's normals on the table
 
@@ -62,6 +63,7 @@ def anchor_to_plane(
     else:
         table = _recognised_table(prediction.table, parallel)
         anchored = align(kind, prediction, plane_m, table, camera)
+        _check_one_level(prediction.table, table, distance_m * (1 - anchored.depth_m / plane_m), camera)
 
     if contact and distance_m * (1 - anchored.depth_m[contact] / plane_m[contact]).abs() > _MAX_CONTACT_GAP_M:
         raise AnchorError("it does not lie on the table itself; take it off whatever it stands on")
@@ -78,6 +80,21 @@ def _recognised_table(probability: Tensor, parallel: Tensor) -> Tensor:
             "move the camera back, or use a depth camera as the anchor"
         )
     return table
+
+
+def _check_one_level(probability: Tensor, table: Tensor, height_m: Tensor, camera: Camera) -> None:
+    """A lower surface that looks more like the table, on both sides of the fitted one, makes that the top of a box."""
+    weights, heights_m, rays = subsample(table, probability, height_m, camera.rays(table.device))
+    level, lower = np.abs(heights_m) < _LEAST_STEP_M, (heights_m < -2 * _LEAST_STEP_M) & (heights_m > -_TALLEST_BOX_M)
+    if not level.any() or lower.sum() < _LEAST_LOWER_SHARE * level.sum():
+        return
+    offsets = rays[:2, lower] - rays[:2, level].mean(1, keepdims=True)
+    is_around = np.hypot(*offsets.mean(1)) < 0.5 * np.hypot(*offsets).mean()  # the floor shows beyond only one edge
+    if is_around and weights[lower].mean() > weights[level].mean():
+        raise AnchorError(
+            "the objects seem to stand on a box, and the table itself is hardly in view; "
+            "give the plane of a bare table, or use a depth camera as the anchor"
+        )
 
 
 def _fit_lowest_large_surface(

@@ -65,6 +65,11 @@ class Sighting:
         return (np.array(around) == self.instance).any(0)
 
 
+def anchor_error_m(error_m: np.ndarray) -> float:
+    """The error that even the best part of a view has, such as from motion. No fit to that view can be better."""
+    return float(np.quantile(error_m[::16, ::16], 0.25))
+
+
 def sight_objects(view: LabelledView, prediction: Prediction) -> list[Sighting]:
     boxes = ndimage.find_objects(view.instances)
     return [_sight(view, prediction, instance, box) for instance, box in enumerate(boxes, 1) if box]
