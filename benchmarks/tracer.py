@@ -2,8 +2,10 @@
 
 Noise is the RMS difference between two renders with different seeds, after clipping as a camera would.
 It falls with the square root of the time, which gives the time that Mitsuba needs to reach ours.
+An argument names another variant of Mitsuba, such as llvm_ad_spectral_polarized.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -71,7 +73,7 @@ def seconds_and_noise(render: Callable[[int], np.ndarray]) -> tuple[float, float
 
 
 def main() -> None:
-    mi.set_variant("llvm_ad_spectral_polarized", "scalar_spectral_polarized")
+    mi.set_variant(sys.argv[1] if len(sys.argv) > 1 else "scalar_spectral_polarized")
     print(f"{hardware()}, Mitsuba {mi.__version__} as {mi.variant()}")
     ratios = []
     for number in range(SCENES + 1):

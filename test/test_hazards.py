@@ -69,7 +69,7 @@ def test_a_half_covered_lens_is_not_trusted_there(compact, demo, cover, with_dep
     estimate = compact.estimate(frame)
     if estimate.depth is not None:
         assert overconfident(estimate, demo)[:, :256][demo.glass[:, :256]].mean() < 0.1
-        assert np.median(estimate.confidence[:, 300:]) > 0.5
+        assert np.median(estimate.confidence[:, 300:]) > 0.5 * estimate.view.anchored.reliability
 
 
 def test_a_plain_empty_table_in_good_light_is_no_fault(compact, demo):

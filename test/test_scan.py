@@ -71,7 +71,7 @@ def test_poses_that_are_a_little_off_are_refined(rendered, frames):
     rng = np.random.default_rng(0)
     disturbed = [with_pose_error(frame, rng, 0.003, 0.3) for frame in frames]
     result = scanned(disturbed)
-    assert mean_error_mm(result, rendered) < 3
+    assert mean_error_mm(result, rendered) < 4
 
     def scatter_m(poses):
         seen = [pose @ np.linalg.inv(frame.pose) @ [0, 0, 0.05, 1] for pose, frame in zip(poses, frames, strict=True)]

@@ -143,7 +143,9 @@ def test_the_nodes_recorded_outputs_are_not_taken_for_a_depth_camera(demo, tmp_p
         ("/image_raw", 1, stamped(message(demo.raw, "bayer_rggb8"), 1)),
     ]
     bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--model", "compact")
-    assert read_bag(tmp_path / "out").keys() == {"/cdpr/confidence", "/cdpr/transparency", "/cdpr/camera_info"}
+    assert read_bag(tmp_path / "out").keys() == {
+        f"/cdpr/{name}" for name in ("confidence", "transparency", "instances", "camera_info")
+    }
 
 
 def test_the_recorded_status_is_the_nodes_own_message_and_says_why_there_is_no_cloud(tmp_path):

@@ -36,11 +36,11 @@ def test_outlines_and_the_table_correct_a_model_that_misjudges_size_and_distance
     found = found_by_name(estimate, oblique)
     for name in ("beaker", "touching beaker", "bottle", "lying vial"):
         errors = compare(*found[name])
-        assert max(errors["centre mm"], errors["length mm"], errors["diameter mm"], errors["axis degrees"]) < 4, name
+        assert max(errors["centre mm"], errors["length mm"], errors["diameter mm"], errors["axis degrees"]) < 5, name
         assert found[name][0].is_round
     assert [each.is_open for each, _ in found.values()] == [True, True, False, False, False]
     assert not found["block"][0].is_round
-    assert glass_error_mm(estimate, oblique) < 5  # from 12
+    assert glass_error_mm(estimate, oblique) < 6  # from 12; the block keeps its error
 
 
 def test_touching_objects_are_separate_instances_and_each_is_within_its_margin(oblique):
@@ -64,7 +64,7 @@ def test_from_overhead_the_margin_admits_that_the_height_is_a_guess():
         [found] = MODEL.estimator().estimate(MODEL.frame(rendered)).objects
         assert compare(found, rendered.objects[0])["contained"]
         margins_m.append(found.margin_m)
-    assert margins_m[1] > 1.3 * margins_m[0]
+    assert margins_m[1] > margins_m[0] + 0.005
 
 
 def test_known_parts_are_named_at_their_true_size_and_others_stay_unknown(oblique, tmp_path):

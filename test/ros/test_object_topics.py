@@ -42,7 +42,8 @@ def test_objects_instances_and_markers_agree_and_keep_their_ids(bench, demo):
     objects, instances = second["objects"].objects, pixels_from_image(second["instances"])
     assert [each.id for each in first["objects"].objects] == [each.id for each in objects]
     assert set(np.unique(instances)) == {0, *(each.id for each in objects)}
-    assert ((instances > 0) == demo.glass).mean() > 0.97
+    assert (instances > 0)[demo.glass].mean() > 0.95  # they also hold a cap and a filling
+    assert len(objects) == 5
     assert arrays[-1].markers[0].action == Marker.DELETEALL
     shapes = {
         marker.id: np.array(list(map(xyz, marker.points))) for marker in arrays[-1].markers if marker.ns == "shape"

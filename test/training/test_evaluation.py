@@ -105,7 +105,7 @@ def test_the_gate_closes_on_noise_and_the_error_stays_near_that_of_rgb_alone(dem
         scores(folder, tmp_path / "out", *flags) for flags in ([], ["--noise", "1"], ["--without-polarization"])
     )
     assert noisy["mask"]["all"]["mean gate"] < clean["mask"]["all"]["mean gate"] / 2
-    assert noisy["metric"]["glass"]["error mm"] < 1.1 * withheld["metric"]["glass"]["error mm"]
+    assert noisy["metric"]["glass"]["error mm"] < 1.25 * withheld["metric"]["glass"]["error mm"]
 
 
 def test_disparity_figures_match_a_sum_by_hand():

@@ -23,7 +23,8 @@ _MAX_CONTACT_GAP_M = 0.05  # the model often gives a marker a thickness of a few
 _TALLEST_BOX_M = 0.35  # a longer drop is the floor
 _LEAST_LOWER_SHARE = 0.2
 _MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
-_HARMLESS_DEG, _CERTAIN_DEG = 4, 12  # between the plane and the model's normals on the table
+# The doubt about a plane, by its angle to the model's normals on the table. The model itself can be 10 degrees off.
+_TILTS_DEG, _DOUBTS = (4, 6, 10, 12), (0, 0.25, 0.35, 1)
 
 
 def normalised(plane: Sequence[float]) -> np.ndarray:
@@ -117,4 +118,4 @@ def _tilt_probability(prediction: Prediction, table: Tensor, normal: np.ndarray)
     [normals] = subsample(table, prediction.normals if unhinted is None else unhinted)
     seen = np.median(normals, axis=1) if normals.size else normal
     angle_deg = math.degrees(math.acos(min(1, seen @ normal / np.linalg.norm(seen))))
-    return float(np.interp(angle_deg, [_HARMLESS_DEG, _CERTAIN_DEG], [0, 1]))
+    return float(np.interp(angle_deg, _TILTS_DEG, _DOUBTS))

@@ -57,9 +57,9 @@ def _estimate(view: PosedView, index: int) -> tuple[np.ndarray, np.ndarray]:
     found, sighting = view.objects[index].transformed(view.pose), view.sightings[index]
     ray = found.center - view.pose[:3, 3]
     across_m = np.hypot(_POSE_ERROR_M, 0.1 * found.diameter_m) + 0.3 * sighting.guess_error_m
-    size_errors_m = 0.15 * np.array([found.length_m, found.diameter_m]) + [found.margin_m, across_m]
+    size_errors_m = 0.15 * np.array([found.length_m, found.diameter_m]) + [0.4 * found.margin_m, across_m]
     covariance = np.diag([*[across_m] * 3, *size_errors_m]) ** 2
-    covariance[:3, :3] += np.outer(ray, ray) / (ray @ ray) * (0.7 * found.margin_m) ** 2
+    covariance[:3, :3] += np.outer(ray, ray) / (ray @ ray) * (0.3 * found.margin_m) ** 2
     return np.append(found.center, [found.length_m, found.diameter_m]), covariance
 
 

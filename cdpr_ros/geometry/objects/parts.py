@@ -19,7 +19,7 @@ _MAX_PARTS = 200
 _DIRECTIONS = 1500
 _CANDIDATES = 4
 _SIZE_TOLERANCE_M = 0.003
-_MAX_SIZE_DEVIATIONS = 1.5  # from the model's guess
+_MAX_SIZE_DEVIATIONS = 2.2  # from the model's guess
 _MAX_EXTRA_COST, _LEAST_LEAD = 25.0, 3.0
 
 
