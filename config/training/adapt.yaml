@@ -1,4 +1,4 @@
-# Adapts the bundled model to one cell, in about half an hour on two cores. docs/adapting.md has the commands.
+# Adapts the bundled model to one cell, in under an hour on two cores. docs/adapting.md has the commands.
 start: compact
 width: 320
 height: 240

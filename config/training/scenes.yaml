@@ -1,4 +1,4 @@
-# Endless varied scenes, for `cdpr train --render` and `cdpr render --config`. The bundled model learned from these.
+# Endless varied scenes, for `cdpr train --render` and `cdpr render --config`.
 scenes: 100000
 views: 2
 seed: 1
