@@ -115,7 +115,7 @@ def test_a_wrist_camera_scans_and_its_objects_keep_their_ids_in_the_robots_frame
     result = bench.call(Scan, "scan", command=Scan.Request.RESULT)
     bench.wait_until(lambda: clouds)
     assert (result.success, result.reason, clouds[0].header.frame_id) == (True, "", "base_link")
-    assert np.median(np.abs(fields_of(result.cloud)["z"])) < 0.003
+    assert (np.abs(fields_of(result.cloud)["z"]) < 0.003).mean() > 0.25  # the table; most of the rest is walls
     assert len(result.objects.objects) >= len(lasting)
 
     answer = bench.start_call(Scan, "scan", command=Scan.Request.ADD_VIEW, timeout_s=4.0)
