@@ -31,8 +31,8 @@ def write_labelled_frame(folder: Path, estimate: Estimate, pose: np.ndarray) -> 
         "material": np.uint8(255) * glass,
     }
     # Objects are labelled only if all are known well, since a missing one would be learned as background.
-    has_objects = np.count_nonzero(glass & (estimate.instances == 0)) <= _MAX_UNASSIGNED * np.count_nonzero(glass)
-    if has_objects := has_objects and all(each.margin_m < _MAX_MARGIN_M for each in estimate.objects):
+    is_complete = np.count_nonzero(glass & (estimate.instances == 0)) <= _MAX_UNASSIGNED * np.count_nonzero(glass)
+    if has_objects := is_complete and all(each.margin_m < _MAX_MARGIN_M for each in estimate.objects):
         images["instances"] = estimate.instances
     if estimate.aolp is not None and estimate.dolp is not None:
         images |= {"aolp": _as_uint16(estimate.aolp / np.pi), "dolp": _as_uint16(estimate.dolp)}
