@@ -107,7 +107,7 @@ def grasp_outcomes(estimate: Estimate, scene: Scene) -> dict[str, bool]:
 
 def write_parts(scene: Scene, folder: Path) -> None:
     """One mesh for each kind of object in the scene, named after its size."""
-    for each in scene.workspace.objects:
+    for each in (each for each in scene.workspace.objects if max(each.length_m, each.diameter_m) < 0.5):  # no panes
         meshes = [part.mesh for part in scene.parts if part.instance == each.id]
         upright = [
             trimesh.Trimesh((mesh.vertices - each.center) @ frame_around(np.array(each.axis)), mesh.faces)
