@@ -24,13 +24,17 @@ def views(tmp_path):
     return [tmp_path / f"view{number}" for number in range(len(frames))]
 
 
-def test_folders_and_a_bag_give_the_same_objects_and_views_that_are_better_than_alone(views, tmp_path, compact, demo):
+def test_folders_and_a_bag_give_the_same_objects_and_views_that_are_better_than_alone(views, tmp_path, compact):
     assert scan(*views, "--out", tmp_path / "a", "--labels", tmp_path / "labels") == 0
     assert scan(BAG, "--pose-frame", "base_link", "--out", tmp_path / "b") == 0
     first, second = (json.loads((tmp_path / name / "scene" / "objects.json").read_text()) for name in "ab")
     assert np.allclose([each["center"] for each in first], [each["center"] for each in second], atol=1e-3)
-    alone_mm = demo.glass_error_mm(compact.estimate(demo.frame).depth)
-    assert demo.glass_error_mm(np.load(tmp_path / "a" / "view1" / "depth.npy")) < alone_mm
+    gains_mm = [
+        view.glass_error_mm(compact.estimate(view.frame).depth)
+        - view.glass_error_mm(np.load(tmp_path / "a" / f"view{number}" / "depth.npy"))
+        for number, view in enumerate(read_demo_frames())
+    ]
+    assert np.mean(gains_mm) > 0
     assert (tmp_path / "labels" / "view2" / "depth.png").exists()
 
 
