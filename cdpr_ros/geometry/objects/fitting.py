@@ -71,9 +71,9 @@ class Evidence:
         centre = weights @ [guess.center for guess in self.guesses]
         return self._set_down(Solid(centre, axis, length_m, np.full(len(_HEIGHTS), radius_m), bool(is_open > 0.5)))
 
-    def lying_start(self) -> Solid | None:
-        """A level cylinder that fills the first outline; None unless that is long and the model says upright."""
-        (sighting, pose), guess = self.sightings[0], self.start()
+    def lying_start(self, guess: Solid) -> Solid | None:
+        """A level cylinder that fills the first outline; None unless that is long and the `guess` is upright."""
+        sighting, pose = self.sightings[0]
         if self.up is None or abs(guess.axis @ self.up) < _UPRIGHT:
             return None
         rays = (
@@ -157,8 +157,9 @@ class Solution(NamedTuple):
 
 def fit_solid(evidence: Evidence) -> Fit:
     """The model mistakes some lying objects for standing ones, so a long outline is tried as a lying object too."""
-    fit = _fit_from(evidence.start(), evidence)
-    if (lying := evidence.lying_start()) is None:
+    guess = evidence.start()
+    fit = _fit_from(guess, evidence)
+    if (lying := evidence.lying_start(guess)) is None:
         return fit
     other = _fit_from(lying, evidence)
     return other if other.cost + _LYING_COST < fit.cost else fit
