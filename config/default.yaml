@@ -64,12 +64,13 @@
     # cpu, cuda or cuda:N. auto uses CUDA if it is available.
     device: "auto"
 
-    # Floating-point type of the networks. auto is float16 on CUDA, bfloat16 on a CPU with native support for
-    # it, and float32 otherwise. Allowed: auto, float32, float16, bfloat16.
+    # Number type of the networks. auto is float16 on CUDA, bfloat16 on a CPU with native support for it, and
+    # float32 otherwise. On OpenVINO, it is int8 for the bundled model and after `cdpr quantize`. Allowed:
+    # auto, float32, float16, bfloat16.
     precision: "auto"
 
-    # The library that runs a compact network. auto is OpenVINO for float32 on an x86 CPU, if it is installed,
-    # and else torch. Allowed: auto, torch, openvino.
+    # The library that runs a compact network. auto is OpenVINO on an x86 CPU, if it is installed, and else
+    # torch. Allowed: auto, torch, openvino.
     backend: "auto"
 
     # Launch each stage on a GPU as one CUDA graph. This has not been run on a GPU.
@@ -99,8 +100,8 @@
     paint_over: false
 
     # Test-time augmentation: also run the model on a mirrored frame, a recoloured frame or both, and average
-    # the results. Each augmentation doubles the inference time. auto is mirror for a compact model, and none
-    # for a diffusion model. Allowed: auto, none, mirror, colour, both.
+    # the results. Each augmentation doubles the inference time. auto is mirror for a compact model that sees
+    # no depth camera, and else none. Allowed: auto, none, mirror, colour, both.
     augment: "auto"
 
     # The most close-ups that a compact model takes of small glass. Each costs one more pass. Allowed: 0 to 8.

@@ -36,7 +36,7 @@ def angle_and_degree(frame):
 class Oracle:
     """A model that knows the scene, up to a scale and a shift, so that only the geometry is under test."""
 
-    best_augment, max_zoom = "none", 1
+    best_augment, max_zoom = staticmethod(lambda _: "none"), 1
 
     def __init__(self, *predictions):
         self.predictions = list(predictions)

@@ -150,7 +150,7 @@ def test_a_refused_anchor_gives_way_only_to_a_named_fallback(demo):
 
 def test_a_depth_image_that_the_picture_confirms_needs_no_model_that_understands_it(compact, demo):
     class Confused:
-        best_augment, max_zoom, input_size = "none", 1, staticmethod(compact.input_size)
+        best_augment, max_zoom, input_size = staticmethod(lambda _: "none"), 1, staticmethod(compact.input_size)
 
         def predict(self, inputs, size):
             honest = compact.estimate(demo.frame).prediction.resized(size)

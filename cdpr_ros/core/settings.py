@@ -121,14 +121,13 @@ class Settings(Options):
     device: str = option("auto", "cpu, cuda or cuda:N. auto uses CUDA if it is available.")
     precision: str = option(
         "auto",
-        "Floating-point type of the networks. auto is float16 on CUDA, bfloat16 on a CPU with native support for it, "
-        "and float32 otherwise.",
+        "Number type of the networks. auto is float16 on CUDA, bfloat16 on a CPU with native support for it, and "
+        "float32 otherwise. On OpenVINO, it is int8 for the bundled model and after `cdpr quantize`.",
         choices=("auto", "float32", "float16", "bfloat16"),
     )
     backend: str = option(
         "auto",
-        "The library that runs a compact network. auto is OpenVINO for float32 on an x86 CPU, if it is installed, "
-        "and else torch.",
+        "The library that runs a compact network. auto is OpenVINO on an x86 CPU, if it is installed, and else torch.",
         choices=("auto", "torch", "openvino"),
     )
     cuda_graphs: bool = option(False, "Launch each stage on a GPU as one CUDA graph. This has not been run on a GPU.")
@@ -157,7 +156,7 @@ class Settings(Options):
         "auto",
         "Test-time augmentation: also run the model on a mirrored frame, a recoloured frame or both, and average the "
         "results. Each augmentation doubles the inference time. "
-        "auto is mirror for a compact model, and none for a diffusion model.",
+        "auto is mirror for a compact model that sees no depth camera, and else none.",
         choices=("auto", "none", "mirror", "colour", "both"),
         live=True,
     )

@@ -68,12 +68,11 @@ class Model(Protocol):
     """
 
     @property
-    def best_augment(self) -> str:
-        """The test-time augmentation that `augment:=auto` means for this model."""
-
-    @property
     def max_zoom(self) -> float:
         """How far it may zoom in on glass for a second look; 1 if it was not trained on close-ups."""
+
+    def best_augment(self, inputs: ModelInput) -> str:
+        """The test-time augmentation that `augment:=auto` means for this model."""
 
     def input_size(self, frame_size: Size) -> Size:
         """The size at which the model processes a frame of this size."""

@@ -22,6 +22,7 @@ class Runtime:
     dtype: torch.dtype
     compiles: bool = False
     uses_openvino: bool = False  # for the compact network
+    allows_int8: bool = False  # for that network on OpenVINO, if its checkpoint is calibrated
 
     @classmethod
     def choose(cls, device: str, precision: str, compiles: bool = False, backend: str = "torch") -> Runtime:
@@ -34,13 +35,12 @@ class Runtime:
             raise SettingError(f"torch {torch.__version__} finds no device {device}; check the driver, or choose cpu")
         if chosen.type == "cuda":
             _prepare_cuda(chosen)
-        if precision == "auto" and backend == "openvino":
-            precision = "float32"
+        uses_openvino, allows_int8 = _uses_openvino(backend, chosen, precision, compiles), precision == "auto"
         if precision == "auto":
             precision = (
                 "float16" if chosen.type == "cuda" else "bfloat16" if _cpu_has("(avx512|amx)_bf16") else "float32"
             )
-        return cls(chosen, getattr(torch, precision), compiles, _uses_openvino(backend, chosen, precision, compiles))
+        return cls(chosen, getattr(torch, precision), compiles, uses_openvino, allows_int8)
 
     def __str__(self) -> str:
         return f"{self.device} in {str(self.dtype).removeprefix('torch.')}{' with OpenVINO' * self.uses_openvino}"
@@ -92,10 +92,10 @@ def _prepare_cuda(device: torch.device) -> None:
 
 
 def _uses_openvino(backend: str, device: torch.device, precision: str, compiles: bool) -> bool:
-    is_possible = device.type == "cpu" and precision == "float32" and not compiles
+    is_possible = device.type == "cpu" and precision in ("auto", "float32") and not compiles
     is_installed = all(map(find_spec, ("openvino", "onnxscript")))
     if backend == "openvino" and not is_possible:
-        raise SettingError("backend openvino needs device cpu, float32, and compile off")
+        raise SettingError("backend openvino needs device cpu, precision auto or float32, and compile off")
     if backend == "openvino" and not is_installed:
         raise SettingError("backend openvino is not installed; in the checkout, run pip install '.[openvino]'")
     # It is measured to be faster only on x86.

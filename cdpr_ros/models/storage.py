@@ -18,16 +18,21 @@ from cdpr_ros.core.writing import atomically, write_json
 
 Config = TypeVar("Config")
 
+_WEIGHTS_FILE = "model.safetensors"
 _SCALE_SUFFIX = ".step"
 _MIN_QUANTIZED_ELEMENTS = 20_000
 _LEAST_RANGE = 1e-12
 
 
 def save_model(folder: Path, config: Any, weights: dict[str, Tensor]) -> None:
-    stored = {name: value.cpu().contiguous() for name, value in weights.items()}
-    with atomically(folder / "model.safetensors") as file:
-        file.write_bytes(save(stored, {"crc32": _checksum(stored)}))
+    save_weights(folder, weights)
     write_json(folder / "config.json", asdict(config))
+
+
+def save_weights(folder: Path, weights: dict[str, Tensor], file_name: str = _WEIGHTS_FILE) -> None:
+    stored = {name: value.cpu().contiguous() for name, value in weights.items()}
+    with atomically(folder / file_name) as file:
+        file.write_bytes(save(stored, {"crc32": _checksum(stored)}))
 
 
 def quantized(weights: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -50,15 +55,15 @@ def load_config(folder: Path, kind: type[Config], oldest_format: int = 1) -> Con
     return kind(**fields)
 
 
-def load_weights(folder: Path) -> dict[str, Tensor]:
-    with safe_open(folder / "model.safetensors", "pt") as file:
+def load_weights(folder: Path, file_name: str = _WEIGHTS_FILE) -> dict[str, Tensor]:
+    with safe_open(folder / file_name, "pt") as file:
         stored, checksum = (
             {name: file.get_tensor(name) for name in list(file.keys())},
             (file.metadata() or {}).get("crc32"),
         )
     scales = {name: stored[name + _SCALE_SUFFIX] for name in stored if name + _SCALE_SUFFIX in stored}
     if checksum not in (None, _checksum(stored)) or not all(_is_whole(stored[name], scales[name]) for name in scales):
-        raise ValueError("model.safetensors is damaged; copy or install it again")
+        raise ValueError(f"{file_name} is damaged; copy or install it again")
     return {
         name: torch.einsum("r...,r->r...", value.float(), scales[name]) if name in scales else value
         for name, value in stored.items()

@@ -20,6 +20,7 @@ from cdpr_ros.core.settings import Settings
 from cdpr_ros.frame import Frame, Mosaic
 from cdpr_ros.geometry.objects.parts import read_parts
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
+from cdpr_ros.models.compact.model import CompactModel
 from cdpr_ros.models.interface import Model
 from cdpr_ros.models.loading import load_model, load_normals_model, resolve_name
 from cdpr_ros.models.reflection.remover import ReflectionRemover
@@ -28,7 +29,8 @@ from cdpr_ros.pipeline.anchors import describe_refusal
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.inference import model_input, predict
 from cdpr_ros.pipeline.metric_view import anchor_prediction
-from cdpr_ros.pipeline.observation import observe
+from cdpr_ros.pipeline.observation import observe, rectified_image
+from cdpr_ros.polarization.image import PolarImage
 
 _MAX_MODEL_PIXELS = 2448 * 2056
 _FULL_FRAME = (2048, 2448)
@@ -56,7 +58,8 @@ class Estimator:
         self._remover = ReflectionRemover(self.settings.dereflect_model, self.runtime) if removes else None
 
     def __str__(self) -> str:
-        return f"{self.model_name} on {self.runtime}"
+        runtime = self._model.runtime if isinstance(self._model, CompactModel) else self.runtime
+        return f"{self.model_name} on {runtime}"
 
     def update(self, **changes: Any) -> None:
         """Change live settings, which are those that need no model to be loaded again."""
@@ -87,10 +90,14 @@ class Estimator:
         timings_ms: dict[str, float] = {}
         with self._timed("polarization", timings_ms):
             observation = observe(frame, settings, self.runtime.device, self._model_side(frame), self._remover)
+
+        def larger_image(side: int) -> PolarImage:
+            return rectified_image(frame, side, settings, self.runtime.device, self._remover)[0]
+
         # The model sees the anchor. So after a refusal it runs again, and no output rests on a refused anchor.
         for anchor in [*observation.anchors, None]:
             with self._timed("model", timings_ms):
-                prediction = predict(observation, anchor, self._model, settings)
+                prediction = predict(observation, anchor, self._model, settings, larger_image)
             with self._timed("geometry", timings_ms):
                 try:
                     view = anchor_prediction(observation, anchor, prediction, temporal_filter, self.parts)
@@ -102,7 +109,7 @@ class Estimator:
                     )
         if self._normals_model:
             with self._timed("model", timings_ms):
-                image = model_input(observation, None, settings).image
+                image = model_input(observation.detailed_image, observation, None, settings).image
                 view = replace(view, normals=self._normals_model.predict(image, observation.camera.size))
         return Estimate(observation, prediction, view, settings, timings_ms)
 
@@ -110,8 +117,7 @@ class Estimator:
         sizes = [model.input_size(frame.picture.size) for model in (self._model, self._normals_model) if model]
         if max(map(math.prod, sizes)) > _MAX_MODEL_PIXELS:
             raise InputError("the frame is too large for the model at its own size; set resolution to 2048 or less")
-        zoom = self._model.max_zoom if self.settings.close_ups else 1
-        return round(max(zoom * max(sizes[0]), *sizes[-1]))
+        return max(map(max, sizes))
 
     @contextmanager
     def _timed(self, stage: str, timings_ms: dict[str, float]) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from cdpr_ros.core.errors import ModelError
@@ -18,10 +19,20 @@ from cdpr_ros.pipeline.observation import Observation
 from cdpr_ros.polarization.image import PolarImage
 
 
-def predict(observation: Observation, anchor: Anchor | None, model: Model, settings: Settings) -> Prediction:
-    """The model's maps, at the size of the observation. The model sees the `anchor`'s depth image and plane."""
-    inputs, size = model_input(observation, anchor, settings), model.input_size(observation.frame.picture.size)
-    augment = model.best_augment if settings.augment == "auto" else settings.augment
+def predict(
+    observation: Observation,
+    anchor: Anchor | None,
+    model: Model,
+    settings: Settings,
+    larger_image: Callable[[int], PolarImage] | None = None,
+) -> Prediction:
+    """The model's maps, at the size of the observation. The model sees the `anchor`'s depth image and plane.
+
+    `larger_image` gives the observation's image with a longer side of at least so many pixels, for a close-up.
+    """
+    inputs = model_input(observation.detailed_image, observation, anchor, settings)
+    size = model.input_size(observation.frame.picture.size)
+    augment = model.best_augment(inputs) if settings.augment == "auto" else settings.augment
     views = [inputs, recoloured(inputs)] if augment in ("colour", "both") else [inputs]
     # A model repeats the plane that it is given, right or wrong. So the first pass goes without, and serves as a check.
     checks_plane = isinstance(anchor, PlaneAnchor)
@@ -37,6 +48,9 @@ def predict(observation: Observation, anchor: Anchor | None, model: Model, setti
     prediction = coarse.resized(inputs.camera.size)
     if settings.guided_edges and inputs.camera.size > size:
         prediction = replace(prediction, relative_depth=guided_upsampling(coarse.relative_depth, observation.image.rgb))
+    side = max((round(max(size) * inputs.camera.width / width) for *_, width in windows), default=0)
+    if larger_image and max(inputs.image.size) < min(side, max(observation.frame.picture.size)):
+        inputs = model_input(larger_image(side), observation, anchor, settings)
     for window in windows:
         crop = inputs.cropped(window)
         prediction = with_close_up(prediction, _refined(predict_mirrored(model, crop, size), crop), window)
@@ -48,7 +62,8 @@ def predict(observation: Observation, anchor: Anchor | None, model: Model, setti
 
 
 def _refined(prediction: Prediction, inputs: ModelInput) -> Prediction:
-    if prediction.ambiguity is not Ambiguity.SCALE:  # while the shift is unknown, normals do not determine the slopes
+    # While the shift is unknown, normals do not determine the slopes. Beside a depth camera, they add nothing.
+    if prediction.ambiguity is not Ambiguity.SCALE or inputs.sensor_depth_m is not None:
         return prediction
     depth, camera = prediction.relative_depth, inputs.camera.resized(*prediction.relative_depth.shape)
     return replace(
@@ -56,8 +71,7 @@ def _refined(prediction: Prediction, inputs: ModelInput) -> Prediction:
     )
 
 
-def model_input(observation: Observation, anchor: Anchor | None, settings: Settings) -> ModelInput:
-    image = observation.detailed_image
+def model_input(image: PolarImage, observation: Observation, anchor: Anchor | None, settings: Settings) -> ModelInput:
     if settings.dereflect == "depth" and image.transmission is not None:
         image = PolarImage(image.transmission, None)  # the pane's polarization would be mistaken for the objects'
     plane = None if anchor is None or anchor.plane is None else image.rgb.new_tensor(anchor.plane)

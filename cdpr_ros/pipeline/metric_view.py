@@ -88,7 +88,9 @@ def anchor_prediction(
         return replace(view, table_plane=table_plane, instances=instances)
 
     maps = to_numpy(_where_valid(anchored.depth_m, observation)), to_numpy(anchored.expected_error_m)
-    labelled = LabelledView(observation.camera, instances, *maps, table_plane, anchored.reliability)
+    labelled = LabelledView(
+        observation.camera, instances, *maps, table_plane, anchored.reliability, anchored.anchor_error_m
+    )
     sightings = sight_objects(labelled, prediction)
     measured = [measure_object(each.instance, [(each, np.eye(4))], parts) for each in sightings]
     shapes = [

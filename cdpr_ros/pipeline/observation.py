@@ -51,23 +51,12 @@ def observe(
     model_side: int = 0,
     remover: ReflectionRemover | None = None,
 ) -> Observation:
-    """`model_side` is the longer side, in pixels, of the largest image that a model will ask for."""
+    """`model_side` is the longer side, in pixels, at which the models see the whole frame."""
     frame_size = frame.picture.size
     size = _output_size(frame_size, settings.output_size)
     marker_side = max(frame_size) // 2 if settings.marker_size_m else 0  # accurate corners need this much detail
-    detailed = _decode(
-        frame, with_longer_side(frame_size, max(*size, model_side, marker_side)), settings, device, remover
-    )
-
-    camera, valid = (frame.camera or Camera.typical(frame_size)).resized(*detailed.size), None
-    if camera.distortion:
-        lens = rectification(camera, device)
-        detailed, camera, valid = (
-            detailed.resampled(lens.apply),
-            lens.camera,
-            resize_nearest(lens.valid.float(), size) > 0,
-        )
-    camera = camera.resized(*size)
+    detailed, camera, valid = rectified_image(frame, max(*size, model_side, marker_side), settings, device, remover)
+    camera, valid = camera.resized(*size), None if valid is None else resize_nearest(valid.float(), size) > 0
 
     image = detailed.resized(size)
     quality = judge_image(frame.picture, image if max(size) >= WORKING_SIDE else detailed)
@@ -80,13 +69,19 @@ def observe(
     )
 
 
-def _decode(
-    frame: Frame, min_size: Size, settings: Settings, device: torch.device, remover: ReflectionRemover | None
-) -> PolarImage:
-    image = decode(frame.picture, min_size, settings.sensor, device, settings.white_balance)
-    if remover and (stokes := decode_by_colour(frame.picture, min_size, settings.sensor, device)) is not None:
-        return replace(image, transmission=display_ready(remover.transmission(stokes), settings.white_balance))
-    return image
+def rectified_image(
+    frame: Frame, side: int, settings: Settings, device: torch.device, remover: ReflectionRemover | None = None
+) -> tuple[PolarImage, Camera, Tensor | None]:
+    """The image, with a longer side of at least `side` if the frame has that; its camera; and its valid pixels."""
+    size = with_longer_side(frame.picture.size, side)
+    image = decode(frame.picture, size, settings.sensor, device, settings.white_balance)
+    if remover and (stokes := decode_by_colour(frame.picture, size, settings.sensor, device)) is not None:
+        image = replace(image, transmission=display_ready(remover.transmission(stokes), settings.white_balance))
+    camera = (frame.camera or Camera.typical(frame.picture.size)).resized(*image.size)
+    if not camera.distortion:
+        return image, camera, None
+    lens = rectification(camera, device)
+    return image.resampled(lens.apply), lens.camera, lens.valid
 
 
 def _output_size(frame_size: Size, setting: str) -> Size:

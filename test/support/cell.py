@@ -55,7 +55,7 @@ class Cell:
 class BiasedModel:
     """Its masks are exact. It takes glass to be 12 mm too far away and 12% too large."""
 
-    best_augment, max_zoom = "none", 1.0
+    best_augment, max_zoom = staticmethod(lambda _: "none"), 1.0
 
     def __init__(self):
         self._known = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.cuda_graphs import cuda_graphed
+from cdpr_ros.core.device import to_numpy
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.prediction import Ambiguity, Prediction
 from cdpr_ros.geometry.interpolation import push_pull_fill
@@ -48,6 +50,11 @@ class AnchoredDepth:
     fit: AnchorFit
     measured: Tensor | None = None  # (H, W), true where the depth is a depth camera's own reading
     reliability: float = 1.0  # the probability that the anchor itself is right
+
+    @cached_property
+    def anchor_error_m(self) -> float:
+        """The error that even the best part of the view has, such as from motion."""
+        return float(np.quantile(to_numpy(self.expected_error_m[::16, ::16]), 0.25))
 
 
 @cuda_graphed

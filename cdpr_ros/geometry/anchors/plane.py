@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,6 +26,12 @@ _LEAST_LOWER_SHARE = 0.2
 _MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
 # The doubt about a plane, by its angle to the model's normals on the table. The model itself can be 10 degrees off.
 _TILTS_DEG, _DOUBTS = (4, 6, 10, 12), (0, 0.25, 0.35, 1)
+
+
+class _TableFit(NamedTuple):
+    table: Tensor  # (H, W), the pixels that were fitted to the plane
+    anchored: AnchoredDepth
+    height_m: Tensor  # (H, W), above the plane
 
 
 def normalised(plane: Sequence[float]) -> np.ndarray:
@@ -59,14 +66,18 @@ def anchor_to_plane(
             f"only {share:.0%} of the image is parallel to it; check that the table is in view "
             "and that the plane is in the optical frame (x right, y down, z forward)"
         )
-    if prediction.table is None:
-        table, anchored = _fit_lowest_large_surface(kind, prediction, plane_m, parallel, distance_m, camera)
-    else:
-        table = _recognised_table(prediction.table, parallel)
-        anchored = align(kind, prediction, plane_m, table, camera)
-        _check_one_level(prediction.table, table, distance_m * (1 - anchored.depth_m / plane_m), camera)
 
-    if contact and distance_m * (1 - anchored.depth_m[contact] / plane_m[contact]).abs() > _MAX_CONTACT_GAP_M:
+    def fit_to(pixels: Tensor) -> _TableFit:
+        anchored = align(kind, prediction, plane_m, pixels, camera)
+        return _TableFit(pixels, anchored, distance_m * (1 - anchored.depth_m / plane_m))
+
+    if prediction.table is None:
+        table, anchored, height_m = _lowest_large_surface(fit_to, parallel)
+    else:
+        table, anchored, height_m = fit_to(_recognised_table(prediction.table, parallel))
+        _check_one_level(prediction.table, table, height_m, camera)
+
+    if contact and height_m[contact].abs() > _MAX_CONTACT_GAP_M:
         raise AnchorError("it does not lie on the table itself; take it off whatever it stands on")
     if (doubt := 0 if kind == "distance" else _tilt_probability(prediction, table, np.array(direction))) > _MAX_DOUBT:
         raise AnchorError("it is tilted against the table in the image; measure it again with `cdpr calibrate table`")
@@ -98,18 +109,13 @@ def _check_one_level(probability: Tensor, table: Tensor, height_m: Tensor, camer
         )
 
 
-def _fit_lowest_large_surface(
-    kind: str, prediction: Prediction, plane_m: Tensor, parallel: Tensor, distance_m: float, camera: Camera
-) -> tuple[Tensor, AnchoredDepth]:
+def _lowest_large_surface(fit_to: Callable[[Tensor], _TableFit], parallel: Tensor) -> _TableFit:
     """For a model that cannot recognise the table. A surface on a larger or a surrounding one is taken for a box."""
-    anchored = align(kind, prediction, plane_m, parallel, camera)
-    height_m = distance_m * (1 - anchored.depth_m / plane_m)
-    level = parallel & (height_m.abs() < _LEAST_STEP_M)
-    lower = parallel & (height_m < -_LEAST_STEP_M) & (height_m > -_TALLEST_BOX_M)
+    fit = fit_to(parallel)
+    level = parallel & (fit.height_m.abs() < _LEAST_STEP_M)
+    lower = parallel & (fit.height_m < -_LEAST_STEP_M) & (fit.height_m > -_TALLEST_BOX_M)
     reaches_border = bool(level[[0, -1]].any() | level[:, [0, -1]].any())
-    if lower.sum() > level.sum() * (1 if reaches_border else 0.25):
-        return lower, align(kind, prediction, plane_m, lower, camera)
-    return level, anchored
+    return fit_to(lower) if lower.sum() > level.sum() * (1 if reaches_border else 0.25) else fit._replace(table=level)
 
 
 def _tilt_probability(prediction: Prediction, table: Tensor, normal: np.ndarray) -> float:

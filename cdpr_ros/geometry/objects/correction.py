@@ -13,7 +13,6 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.device import to_numpy
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth
 from cdpr_ros.geometry.objects.fitting import Fit
-from cdpr_ros.geometry.objects.sighting import anchor_error_m
 
 # A surface's error has four parts: a floor in metres, and gains on the fit's error, its misfit and the gaps' scatter.
 _SHAPE_ERROR = (0.002, 1.0, 4.0, 2.0)
@@ -31,7 +30,7 @@ def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterabl
     """Each pixel moves towards its object's surface by as much as that is the more certain of the two."""
     depth_m, error_m = (to_numpy(maps).copy() for maps in (anchored.depth_m, anchored.expected_error_m))
     is_model = np.ones(depth_m.shape, bool) if anchored.measured is None else ~to_numpy(anchored.measured)
-    floor_m = anchor_error_m(error_m)
+    floor_m = anchored.anchor_error_m
     for seen, fit, shift_m in shapes:
         rows, columns = (index[is_model[seen]] for index in seen)
         depth_m[rows, columns] += _SHIFT_SHARE * shift_m

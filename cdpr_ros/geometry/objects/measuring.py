@@ -10,7 +10,6 @@ import numpy as np
 
 from cdpr_ros.geometry.objects.fitting import Evidence, Fit, PosedSighting, fit_solid
 from cdpr_ros.geometry.objects.parts import KnownPart, recognise
-from cdpr_ros.geometry.objects.sighting import anchor_error_m
 from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObject
 
 # Fitted to the 95% quantile of the overhang on rendered cells. The first is for faults of one view's mask.
@@ -44,9 +43,8 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
     margin_m += (_MASK_MARGIN_M + _GUESS_GAIN * evidence.guess_error_m * (not name)) / evidence.distinct_views
     # An anchor that may be wrong moves the whole object, in proportion to its distance.
     doubts_m = [(1 - each.view.reliability) * each.guess.center[2] for each, _ in sightings]
-    margin_m += _DOUBTFUL_ANCHOR_ERROR * float(np.mean(doubts_m)) + min(
-        anchor_error_m(each.view.error_m) for each, _ in sightings
-    )
+    margin_m += _DOUBTFUL_ANCHOR_ERROR * float(np.mean(doubts_m))
+    margin_m += min(each.view.anchor_error_m for each, _ in sightings)
     confidence = float(np.mean([each.confidence for each, _ in sightings]))
     found = TransparentObject(
         **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=bool(is_round), name=name

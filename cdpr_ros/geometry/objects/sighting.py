@@ -35,6 +35,7 @@ class LabelledView(NamedTuple):
     error_m: np.ndarray  # (H, W), the expected error of the depth
     table_plane: np.ndarray | None  # with a unit normal that points up
     reliability: float = 1.0  # the probability that the anchor is right
+    anchor_error_m: float = 0.0  # which no fit to this view can remove
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +64,6 @@ class Sighting:
         steps = ((0, 1), (0, -1), (1, 0), (-1, 0))
         around = [instances[(rows + y).clip(0, height - 1), (columns + x).clip(0, width - 1)] for y, x in steps]
         return (np.array(around) == self.instance).any(0)
-
-
-def anchor_error_m(error_m: np.ndarray) -> float:
-    """The error that even the best part of a view has, such as from motion. No fit to that view can be better."""
-    return float(np.quantile(error_m[::16, ::16], 0.25))
 
 
 def sight_objects(view: LabelledView, prediction: Prediction) -> list[Sighting]:

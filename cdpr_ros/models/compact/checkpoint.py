@@ -13,6 +13,7 @@ from transformers import Dinov2Model
 
 from cdpr_ros.models.compact.backbone import Backbone
 from cdpr_ros.models.compact.network import CompactNetwork
+from cdpr_ros.models.compact.quantization import RANGES_FILE
 from cdpr_ros.models.hub import load_from_hub
 from cdpr_ros.models.storage import load_config, load_weights, save_model
 
@@ -70,4 +71,5 @@ def _from_format_2(weights: dict[str, Tensor], untrained: CompactNetwork) -> dic
 
 def save_network(folder: Path, network: CompactNetwork, config: CompactConfig) -> None:
     trained = {name: value for name, value in network.state_dict().items() if not name.startswith(_PRETRAINED)}
+    (folder / RANGES_FILE).unlink(missing_ok=True)  # they were measured with the earlier weights
     save_model(folder, config, trained)

@@ -18,6 +18,7 @@ from cdpr_ros.models.compact.backbone import CELL
 from cdpr_ros.models.compact.checkpoint import CompactConfig, load_network
 from cdpr_ros.models.compact.inputs import NetworkInput, network_input
 from cdpr_ros.models.compact.network import SHAPE_PARTS, SHAPE_UNIT_PX, CompactNetwork, Maps
+from cdpr_ros.models.compact.quantization import load_ranges
 from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.stokes import encode_polarization
@@ -26,25 +27,29 @@ _MAX_ZOOM = 3.0  # `cdpr render` makes close-ups of up to 3.5 times
 
 
 class CompactModel:
-    best_augment = "mirror"
-
     def __init__(self, folder: Path, runtime: Runtime, resolution: int = -1) -> None:
         network, self._config = inference_network(folder)
-        self._resolution = resolution
-        self._network: Callable[[NetworkInput], Maps]
+        self.network, self.runtime, self._resolution = network, runtime, resolution
+        self._run: Callable[[NetworkInput], Maps]
         if runtime.uses_openvino:
             from cdpr_ros.models.compact.openvino_network import OpenVinoNetwork
 
-            self._network = OpenVinoNetwork(network)
+            ranges = load_ranges(folder) if runtime.allows_int8 else {}
+            self._run = OpenVinoNetwork(network, ranges)
+            self.runtime = replace(runtime, dtype=torch.int8 if ranges else torch.float32)
         else:
             runtime.place(network, keep_float32=network.head)
             runtime.compile(network)
-            self._network = lambda inputs: network(inputs.converted(runtime.feed))
+            self._run = lambda inputs: network(inputs.converted(runtime.feed))
         self._maps = cuda_graphed(self._compute_maps)
 
     @property
     def max_zoom(self) -> float:
         return _MAX_ZOOM if self._config.uses_depth else 1
+
+    def best_augment(self, inputs: ModelInput) -> str:
+        """Once it sees a depth camera, a second pass lowers the error by less than 1%."""
+        return "none" if self._config.uses_depth and inputs.sensor_depth_m is not None else "mirror"
 
     def input_size(self, frame_size: Size) -> Size:
         if self._resolution < 0:
@@ -89,7 +94,7 @@ class CompactModel:
             resize_nearest(sensor_m, size).nan_to_num(0)[None, None],
             depth_range_gain=self._zoom(size) ** -self._config.depth_range_exponent,
         )
-        return self._network(inputs)
+        return self._run(inputs)
 
 
 def inference_network(folder: Path) -> tuple[CompactNetwork, CompactConfig]:

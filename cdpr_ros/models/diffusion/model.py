@@ -22,11 +22,13 @@ _PAINT = 0.5  # grey
 
 
 class CdprModel:
-    best_augment = "none"
     max_zoom = 1.0
 
     def __init__(self, sampler: DiffusionSampler, companion: CompactModel, ensemble: int, paint_over: bool) -> None:
         self._sampler, self._companion, self._ensemble, self._paint_over = sampler, companion, ensemble, paint_over
+
+    def best_augment(self, inputs: ModelInput) -> str:
+        return "none"
 
     def input_size(self, frame_size: Size) -> Size:
         return self._sampler.input_size(frame_size)
