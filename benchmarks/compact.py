@@ -1,23 +1,53 @@
 """The compact model from a raw frame in memory to its cloud, against the Depth Anything V2 Small network alone."""
 
 from argparse import ArgumentParser
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
 
 import torch
 from measuring import SIZES, hardware, median_ms, peak_memory_gb, rendered_frame, reset_peak_memory
+from torch.func import functional_call
 from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
 
 from cdpr_ros import Estimator, Frame
+from cdpr_ros.models.compact.quantization import recording_ranges
 from cdpr_ros.models.runtime import Runtime
 
+IMAGE = torch.rand(1, 3, 518, 616)
 
-@torch.inference_mode()
-def depth_anything_ms(runtime: Runtime) -> float:
+
+class DepthAnything(torch.nn.Module):
     """transformers' default configuration is V2 Small. Random weights take as long as trained ones."""
-    network = DepthAnythingForDepthEstimation(DepthAnythingConfig()).eval().to(runtime.device, runtime.dtype)
-    image = torch.rand(1, 3, 518, 616).to(runtime.device, runtime.dtype)
-    network(image)
-    return median_ms(lambda: network(image), seconds=3)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.network = DepthAnythingForDepthEstimation(DepthAnythingConfig()).eval().requires_grad_(False)
+        self.weights = dict(self.network.named_parameters())
+
+    def forward(self, image: torch.Tensor, *weights: torch.Tensor) -> torch.Tensor:
+        return functional_call(self.network, dict(zip(self.weights, weights, strict=True)), (image,)).predicted_depth
+
+
+def peer_on_torch(runtime: Runtime) -> Callable[[], object]:
+    network = DepthAnything().network.to(runtime.device, runtime.dtype)
+    return partial(network, IMAGE.to(runtime.device, runtime.dtype))
+
+
+def peer_on_openvino() -> Callable[[], object]:
+    """In int8, by the same code as ours."""
+    from cdpr_ros.models.openvino_graphs import compile_graph, read_graph
+
+    peer = DepthAnything().eval()
+    with recording_ranges(peer.network) as ranges:
+        peer.network(IMAGE)
+    with TemporaryDirectory() as scratch:
+        path, inputs = Path(scratch, "peer.onnx"), (IMAGE, *(each.clone() for each in peer.weights.values()))
+        torch.onnx.export(peer, inputs, path, input_names=["image", *peer.weights], verbose=False)
+        request = compile_graph(read_graph(path), {"image": tuple(IMAGE.shape)}, peer.weights, ranges)
+    return partial(request.infer, [IMAGE.numpy()])
 
 
 def cloud(estimator: Estimator, frame: Frame) -> dict[str, float]:
@@ -26,8 +56,8 @@ def cloud(estimator: Estimator, frame: Frame) -> dict[str, float]:
     return estimate.timings_ms
 
 
-def main(compile_networks: bool) -> None:
-    estimator = Estimator(model="compact", compile=compile_networks)
+def main(**settings: bool) -> None:
+    estimator = Estimator(model="compact", **settings)
     print(f"{estimator}; {hardware()}")
     for size in SIZES:
         work = partial(cloud, estimator, rendered_frame(size))
@@ -36,10 +66,19 @@ def main(compile_networks: bool) -> None:
             estimator.update(anchor=anchor)
             stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in [work() for _ in range(3)][-1].items())
             print(f"{size}, {anchor} anchor: {median_ms(work):.1f} ms ({stages}), {peak_memory_gb():.2f} GB")
-    print(f"Depth Anything V2 Small at 616 x 518: {depth_anything_ms(estimator.runtime):.1f} ms")
+
+    ours = partial(cloud, estimator.with_settings(anchor="depth"), rendered_frame("2448 x 2048"))
+    peers = {"torch": peer_on_torch(estimator.runtime)}
+    if estimator.runtime.uses_openvino:
+        peers["OpenVINO in int8"] = peer_on_openvino()
+    for name, peer in peers.items():  # in turns, so that a change in the machine's load falls on both
+        ours_ms, peer_ms = map(median, zip(*[(median_ms(ours, 1), median_ms(peer, 1)) for _ in range(7)], strict=True))
+        print(f"Depth Anything V2 Small at 616 x 518 on {name}: {peer_ms:.1f} ms")
+        print(f"    {peer_ms / ours_ms:.1f} times our {ours_ms:.1f} ms at 2448 x 2048")
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--compile", action="store_true")
-    main(parser.parse_args().compile)
+    parser.add_argument("--cuda-graphs", action="store_true")
+    main(**vars(parser.parse_args()))

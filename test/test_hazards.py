@@ -174,6 +174,11 @@ def test_the_guards_pass_good_frames(compact, data, kind):
     assert not {name: reason for name, reason in reasons.items() if reason}
 
 
+def test_the_guards_pass_a_true_plane_in_every_cell_also_on_a_small_table(compact, data):
+    frames = {folder.name: replace(read_frame(folder), depth=None) for folder in data.glob("cells/*")}
+    assert not {name: reason for name, frame in frames.items() if (reason := compact.estimate(frame).reason)}
+
+
 @pytest.mark.parametrize("name", ["deep_tote", "large_carton"])
 def test_a_plane_finds_the_table_in_a_tote_and_beside_a_carton_or_says_why_not(compact, data, name):
     folder = data / "hard" / name

@@ -19,6 +19,7 @@ from cdpr_ros.frame import AngleImages, Developed, Picture
 from cdpr_ros.polarization.image import PolarImage
 
 WORKING_SIDE = 320  # about what a model sees, so finer blur does no harm
+_CLIPPING_SIDE = 150
 _CELL = 10  # working pixels
 _COARSE_STEP = 5
 _NEIGHBOURHOOD = 7  # cells; about the size of an object
@@ -33,7 +34,7 @@ _SQUARE = np.ones((3, 3), np.uint8)
 
 @dataclass(frozen=True, eq=False)
 class ImageQuality:
-    unusable: Tensor  # (H, W), from 0 to 1 where glass could not be seen
+    unusable: Tensor  # (h, w), a coarse map from 0 to 1 where glass could not be seen
     problem: str = ""  # why the frame as a whole is unfit; empty if it is fit
 
 
@@ -57,7 +58,8 @@ def judge_image(picture: Picture, image: PolarImage) -> ImageQuality:
         _weakest(_around(detail)) > np.square(_REGION_DETAIL * _around(brightness))
     )
     regions = cv2.dilate(cv2.morphologyEx((is_dark | is_blurred).view(np.uint8), cv2.MORPH_OPEN, _SQUARE), _SQUARE)
-    unusable = resize(image.rgb.new_tensor(regions), image.size).maximum(_clipped_regions(image))
+    clipped = _clipped_regions(image)
+    unusable = resize(image.rgb.new_tensor(regions), (clipped.shape[0], clipped.shape[1])).maximum(clipped)
 
     problem = ""
     if has_detail.mean() < _LEAST_DETAIL_SHARE:
@@ -79,7 +81,9 @@ def _is_blurred(fine: np.ndarray, coarse: np.ndarray) -> bool:
 
 def _clipped_regions(image: PolarImage) -> Tensor:
     """Black or saturated areas, but not small highlights."""
-    return resize(resize(image.blind().float(), with_longer_side(image.size, 48)), image.size).square_().square_()
+    stride = max(1, max(image.size) // _CLIPPING_SIDE)
+    blind = image.resampled(lambda maps: maps[:, ::stride, ::stride]).blind().float()
+    return resize(resize(blind, with_longer_side(image.size, 48)), (blind.shape[0], blind.shape[1])).square_().square_()
 
 
 def _weakest(moments: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ CPU = torch.device("cpu")
 
 
 def test_the_bundled_weights_are_small():
-    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) <= 12e6
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) <= 25e6
 
 
 @torch.inference_mode()

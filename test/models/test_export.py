@@ -9,7 +9,7 @@ import torch
 from cdpr_ros import Estimator
 from cdpr_ros.cli.main import main
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.models.compact.checkpoint import BUNDLED
+from cdpr_ros.models.compact.checkpoint import BUNDLED, load_network, save_network
 from cdpr_ros.models.compact.inputs import network_input
 from cdpr_ros.models.compact.model import inference_network
 
@@ -41,6 +41,31 @@ def test_openvino_gives_what_torch_gives(demo):
     )
     assert np.abs(fast.depth - reference.depth).mean() < 1e-5
     assert np.abs(fast.transparency - reference.transparency).max() < 0.01
+
+
+@needs_openvino
+def test_int8_moves_glass_by_about_a_millimetre(compact, demo):
+    assert "int8" in str(compact)
+    fast, exact = (each.estimate(demo.frame) for each in (compact, Estimator(precision="float32")))
+    assert 0 < np.median(np.abs(fast.depth - exact.depth)[demo.glass]) < 0.0015
+    assert ((fast.transparency > 0.5) != (exact.transparency > 0.5)).sum() < 0.02 * demo.glass.sum()
+
+
+@needs_openvino
+def test_a_users_model_runs_in_int8_only_from_its_calibration_until_it_is_saved_again(demo, tmp_path, capsys):
+    folder, frame = tmp_path / "model", tmp_path / "frame"
+    save_network(folder, *load_network(BUNDLED))
+    demo.write(frame)
+    assert "float32" in str(Estimator(model=folder))
+    assert main(["quantize", str(folder), str(frame)]) == 1
+    assert "10 or more" in capsys.readouterr().err
+
+    assert main(["quantize", str(folder), *[str(frame)] * 10]) == 0
+    estimator = Estimator(model=folder)
+    assert "int8" in str(estimator)
+    assert demo.glass_error_mm(estimator.estimate(demo.frame).depth) < 20
+    save_network(folder, *load_network(BUNDLED))
+    assert "float32" in str(Estimator(model=folder))
 
 
 @needs_openvino

@@ -51,7 +51,7 @@ class EdgeAgreement:
 def edge_agreement(depth_m: np.ndarray, grey: np.ndarray, glass: np.ndarray) -> EdgeAgreement:
     """`depth_m` is NaN where there is no reading. Steps on `glass` do not count. All are (H, W)."""
     size = with_longer_side((grey.shape[0], grey.shape[1]), _WORKING_SIDE)[::-1]
-    steps = _depth_steps(cv2.resize(np.nan_to_num(depth_m), size, interpolation=cv2.INTER_NEAREST_EXACT))
+    steps = _depth_steps(np.fmax(cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT), 0))
     steps[cv2.resize(glass.view(np.uint8), size, interpolation=cv2.INTER_NEAREST) > 0] = 0
     steps[:3] = steps[-3:] = steps[:, :3] = steps[:, -3:] = 0  # the filters have no support there
     across, down = _gradient(cv2.resize(grey, size, interpolation=cv2.INTER_AREA))

@@ -23,6 +23,7 @@ _LEAST_STEP_M = 0.02
 _MAX_CONTACT_GAP_M = 0.05  # the model often gives a marker a thickness of a few centimetres
 _TALLEST_BOX_M = 0.35  # a longer drop is the floor
 _LEAST_LOWER_SHARE = 0.2
+_LEAST_LEAD = 0.08  # in probability; the floor around a small table looks about as much like a table
 _MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
 # The doubt about a plane, by its angle to the model's normals on the table. The model itself can be 10 degrees off.
 _TILTS_DEG, _DOUBTS = (4, 6, 10, 12), (0, 0.25, 0.35, 1)
@@ -102,7 +103,7 @@ def _check_one_level(probability: Tensor, table: Tensor, height_m: Tensor, camer
         return
     offsets = rays[:2, lower] - rays[:2, level].mean(1, keepdims=True)
     is_around = np.hypot(*offsets.mean(1)) < 0.5 * np.hypot(*offsets).mean()  # the floor shows beyond only one edge
-    if is_around and weights[lower].mean() > weights[level].mean():
+    if is_around and weights[lower].mean() > weights[level].mean() + _LEAST_LEAD:
         raise AnchorError(
             "the objects seem to stand on a box, and the table itself is hardly in view; "
             "give the plane of a bare table, or use a depth camera as the anchor"

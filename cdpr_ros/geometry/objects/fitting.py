@@ -22,10 +22,9 @@ _SUPPORT_ERROR_M = 0.001
 _UPRIGHT, _SAME_DIRECTION = np.cos(np.radians([20, 5]))
 _UPRIGHT_ERROR_RAD, _AXIS_ERROR_RAD = 0.01, 0.15
 _HEIGHTS = np.linspace(-0.5, 0.5, 7)
-_STEPS = 8
+_STEPS, _CONVERGED_M = 8, 3e-4
 _SIZE_GAIN = 0.7  # from the model's expected error of a size to a deviation
 _DEPTH_GAIN = 3.0  # the points of one object err together
-_LONG, _LYING_COST = 1.3, 20.0  # the length of an outline over its width; the handicap of the lying start
 _SLIMNESS, _BEND = 0.5, 0.06  # deviations of a radius and of its second difference, over the guessed radius
 
 
@@ -70,23 +69,6 @@ class Evidence:
         ]
         centre = weights @ [guess.center for guess in self.guesses]
         return self._set_down(Solid(centre, axis, length_m, np.full(len(_HEIGHTS), radius_m), bool(is_open > 0.5)))
-
-    def lying_start(self, guess: Solid) -> Solid | None:
-        """A level cylinder that fills the first outline; None unless that is long and the `guess` is upright."""
-        sighting, pose = self.sightings[0]
-        if self.up is None or abs(guess.axis @ self.up) < _UPRIGHT:
-            return None
-        rays = (
-            sighting.view.camera.rays().numpy()[:, sighting.pixels[0][::7], sighting.pixels[1][::7]].T @ pose[:3, :3].T
-        )
-        points = rays * ((guess.center - pose[:3, 3]) @ self.up / (rays @ self.up).clip(max=-0.05))[:, None]
-        (_, narrow, wide), axes = np.linalg.eigh(np.cov(points.T))
-        if not wide > _LONG**2 * narrow > 0:
-            return None
-        radii_m = np.full(len(_HEIGHTS), np.sqrt(3 * narrow))
-        return self._set_down(
-            Solid(pose[:3, 3] + points.mean(0), axes[:, 2], np.sqrt(12 * wide), radii_m, guess.is_open)
-        )
 
     def _set_down(self, solid: Solid) -> Solid:
         """Scaled about the cameras until it touches its support, which from far off would count as an outlier."""
@@ -156,16 +138,7 @@ class Solution(NamedTuple):
 
 
 def fit_solid(evidence: Evidence) -> Fit:
-    """The model mistakes some lying objects for standing ones, so a long outline is tried as a lying object too."""
-    guess = evidence.start()
-    fit = _fit_from(guess, evidence)
-    if (lying := evidence.lying_start(guess)) is None:
-        return fit
-    other = _fit_from(lying, evidence)
-    return other if other.cost + _LYING_COST < fit.cost else fit
-
-
-def _fit_from(start: Solid, evidence: Evidence) -> Fit:
+    start = evidence.start()
     sideways, radius_m = start.rotation.T[:2], start.diameter_m / 2
 
     def unpacked(trials: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -175,7 +148,7 @@ def _fit_from(start: Solid, evidence: Evidence) -> Fit:
     def errors(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centres, axes, lengths, radii = unpacked(trials)
         outline_m, support = evidence.contact_errors(lambda planes: _reach(planes, centres, axes, lengths, radii))
-        size = evidence.size_errors(np.column_stack([lengths, 2 * _soft_maximum(radii)]))
+        size = evidence.size_errors(np.column_stack([lengths, 2 * _soft_maximum(radii.T)]))
         slimness, bend = (radii / radius_m - 1) / _SLIMNESS, np.diff(radii, 2) / radius_m / _BEND
         pose = evidence.pose_errors(centres, axes, start.axis)
         surface = _surface_gaps(evidence.points, centres, axes, lengths, radii, start.is_open) / evidence.point_errors_m
@@ -206,7 +179,10 @@ def solve(
         jacobian = (deviations[1:] - deviations[0]) / step_m
         weighted = jacobian / (1 + np.square(deviations[0] / 2))
         covariance = np.linalg.inv(weighted @ jacobian.T + 1e-3 * np.eye(len(start)))
-        best = best - covariance @ weighted @ deviations[0]
+        change = covariance @ weighted @ deviations[0]
+        best = best - change
+        if np.abs(change).max() < _CONVERGED_M:
+            break
     cost = 4 * np.log1p(np.square(deviations[0] / 2)).sum() + 2 * np.log(outline_error_m[~evidence.is_cut]).sum()
     return Solution(best, covariance, misfit_m, float(cost))
 
@@ -215,8 +191,9 @@ def _reach(
     planes: np.ndarray, centres: np.ndarray, axes: np.ndarray, lengths: np.ndarray, radii: np.ndarray
 ) -> np.ndarray:
     """(T, N): how far each trial solid passes each plane."""
-    cosines = (axes @ planes[:, :3].T)[..., None]
-    rings = cosines * (lengths[:, None] * _HEIGHTS)[:, None] + np.sqrt((1 - cosines**2).clip(1e-4)) * radii[:, None]
+    cosines = axes @ planes[:, :3].T
+    sines = np.sqrt(np.maximum(1 - cosines**2, 1e-4))
+    rings = _HEIGHTS[:, None, None] * (cosines * lengths[:, None]) + radii.T[..., None] * sines
     return centres @ planes[:, :3].T + planes[:, 3] + _soft_maximum(rings)
 
 
@@ -224,20 +201,21 @@ def _surface_gaps(
     points: np.ndarray, centres: np.ndarray, axes: np.ndarray, lengths: np.ndarray, radii: np.ndarray, is_open: bool
 ) -> np.ndarray:
     """(T, N): roughly how far each point is outside each trial solid, or inside it if negative."""
-    offsets = points - centres[:, None]
-    along = (offsets * axes[:, None]).sum(2)
-    nearness = (
-        1 - np.abs((along / lengths[:, None]).clip(-0.5, 0.5)[..., None] - _HEIGHTS) * (len(_HEIGHTS) - 1)
-    ).clip(0)
-    side = np.sqrt((np.square(offsets).sum(2) - along**2).clip(0)) - (nearness * radii[:, None]).sum(2)
+    along = axes @ points.T - (axes * centres).sum(1, keepdims=True)
+    distance2 = np.square(points).sum(1) - 2 * centres @ points.T + np.square(centres).sum(1, keepdims=True)
+    # The trials' profiles are laid end to end, so that one call interpolates them all.
+    places = ((along / lengths[:, None]).clip(-0.5, 0.5) + 0.5) * (len(_HEIGHTS) - 1)
+    stations = np.arange(radii.size).reshape(radii.shape)
+    profile = np.interp(places + stations[:, :1], stations.ravel(), radii.ravel())
+    side = np.sqrt(np.maximum(distance2 - along**2, 0)) - profile
     bottom, top = -along - lengths[:, None] / 2, along - lengths[:, None] / 2
     return np.maximum(np.maximum(side, bottom), np.where(is_open & (top < 0), -np.inf, top))
 
 
 def _soft_maximum(values_m: np.ndarray) -> np.ndarray:
-    """Along the side of a cylinder all rings touch a plane at once, and all must answer to it."""
-    weights = np.exp((values_m - values_m.max(-1, keepdims=True)) / 3e-4)
-    return (weights * values_m).sum(-1) / weights.sum(-1)
+    """Over the first axis. Along the side of a cylinder all rings touch a plane at once, and all must answer to it."""
+    weights = np.exp((values_m - values_m.max(0)) / 3e-4)
+    return (weights * values_m).sum(0) / weights.sum(0)
 
 
 def _side_error_m(solid: Solid, covariance: np.ndarray) -> float:

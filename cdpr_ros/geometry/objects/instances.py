@@ -16,7 +16,7 @@ _LEAST_AREA = 3e-4  # of the image
 _REACH = 0.5  # of an object's diameter; a vote that is farther from its centre is for another object
 _SIZE_REACH = 0.6  # the same for the log of its size, which tells a tube from the beaker that it stands in
 _ON_OUTLINE = 0.3
-_LEAST_CONFIDENCE = 0.8
+_LEAST_CONFIDENCE = 0.7
 
 
 def find_instances(prediction: Prediction, camera: Camera, valid: Tensor | None = None) -> np.ndarray | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 from scipy import ndimage
 from torch import Tensor
 
@@ -74,11 +75,12 @@ def sight_objects(view: LabelledView, prediction: Prediction) -> list[Sighting]:
 def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple[slice, slice]) -> Sighting:
     rows, columns = np.nonzero(view.instances[box] == instance)
     pixels = rows + box[0].start, columns + box[1].start
-    voters = tuple(index[:: 1 + len(index) // _VOTERS] for index in pixels)
+    voters = tuple(each[:: 1 + len(each) // _VOTERS] for each in pixels)
+    index = torch.from_numpy(np.ravel_multi_index(voters, view.instances.shape))
 
     def at_voters(maps: Tensor | None) -> np.ndarray:
         assert maps is not None
-        return to_numpy(maps[..., voters[0], voters[1]]).astype(float)
+        return to_numpy(maps.flatten(-2).index_select(-1, index.to(maps.device))).astype(float)
 
     depth_m, sizes = view.depth_m[voters], at_voters(prediction.object_size)
     weights = (1.01 - at_voters(prediction.object_outline)) ** 4 / sizes[2] ** 2
