@@ -20,6 +20,7 @@ class Ambiguity(Enum):
 
 
 _VECTORS = ("normals", "unhinted_normals", "object_offset", "object_axis")
+_VOTES = ("object_offset", "object_axis", "object_size", "object_open")
 
 
 def unit_length(vectors: Tensor) -> Tensor:
@@ -48,15 +49,19 @@ class Prediction:
     # If the model can tell objects apart, each pixel of a transparent object votes for that object's bounding cylinder.
     object_mask: Tensor | None = None  # (H, W), the probability of such an object, cap and label included
     object_outline: Tensor | None = None  # (H, W), the probability of its outline, also where it meets another
-    object_offset: Tensor | None = None  # (3, H, W), from the surface to the centre, as a fraction of the depth
-    object_axis: Tensor | None = None  # (3, H, W), pointing to the top
-    object_size: Tensor | None = None  # (3, H, W): length, diameter and their expected error, over the centre's depth
-    object_open: Tensor | None = None  # (H, W), the probability of an open top
+    object_offset: Tensor | None = None  # (3, h, w), from the surface to the centre, as a fraction of the depth
+    object_axis: Tensor | None = None  # (3, h, w), pointing to the top
+    object_size: Tensor | None = None  # (3, h, w): length, diameter and their expected error, over the centre's depth
+    object_open: Tensor | None = None  # (h, w), the probability of an open top
 
     def resized(self, size: Size) -> Prediction:
-        resized = self.transformed(lambda maps: resize(maps, size))
-        gate = None if self.gate is None else resize_nearest(self.gate, size)
-        return replace(resized, normals=unit_length(resized.normals), gate=gate)
+        """The votes keep their size, since only a few of their pixels are ever read."""
+        maps: dict[str, Any] = {
+            name: (resize_nearest if name == "gate" else resize)(values, size)
+            for name, values in self.maps().items()
+            if name not in _VOTES
+        }
+        return replace(self, **maps | {"normals": unit_length(maps["normals"])})
 
     def transformed(
         self, move: Callable[[Tensor], Tensor], turn: Callable[[Tensor], Tensor] | None = None

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from cdpr_ros.core.device import to_numpy
 
 Size = tuple[int, int]  # (height, width)
 
@@ -21,6 +24,14 @@ def resize_nearest(maps: Tensor, size: Size) -> Tensor:
     """For depth and labels, where interpolating across an edge gives a value that belongs to neither surface."""
     batch = maps.reshape(1, -1, *maps.shape[-2:])
     return functional.interpolate(batch, size, mode="nearest-exact").reshape(*maps.shape[:-2], *size)
+
+
+def values_at(maps: Tensor, pixels: tuple[np.ndarray, ...], size: Size) -> np.ndarray:
+    """(..., N): what `maps`, enlarged to `size`, would hold at these rows and columns."""
+    grid = maps.new_tensor((np.column_stack(pixels[::-1]) + 0.5) * 2 / size[::-1] - 1)
+    batch = maps.reshape(1, -1, *maps.shape[-2:])
+    values = functional.grid_sample(batch, grid[None, None], padding_mode="border", align_corners=False)
+    return to_numpy(values.reshape(*maps.shape[:-2], len(grid)))
 
 
 def scaled(size: Size, factor: float, multiple: int = 1) -> Size:

@@ -13,14 +13,20 @@ from cdpr_ros.core.cuda_graphs import cuda_graphed
 from cdpr_ros.core.prediction import unit_length
 
 _STEEPEST_SLOPE = 6.0  # depth over sideways distance: a surface seen at about 80 degrees
+_LEAST_FACING = 0.02
 
 
 def normals_from_depth(depth: Tensor, rays: Tensor) -> Tensor:
-    """Unit normals (3, H, W) that face the camera. The depth's scale does not matter."""
-    down, right = torch.gradient(rays * depth, dim=(1, 2))
-    # Written out: along the first axis, torch's cross is much slower.
-    normals = torch.stack([down[a] * right[b] - down[b] * right[a] for a, b in ((1, 2), (2, 0), (0, 1))])
-    return unit_length(normals)
+    """Unit normals (3, H, W) that face a camera without distortion. The depth's scale does not matter."""
+    inverse = 1 / depth  # on a plane it is the product of the ray and a normal
+    down, right = torch.gradient(inverse)
+    x, y = right / (rays[0, 0, 0] - rays[0, 0, 1]), down / (rays[1, 0, 0] - rays[1, 1, 0])
+    return unit_length(torch.stack([x, y, -inverse - x * rays[0] - y * rays[1]]))
+
+
+def facing_camera(normals: Tensor, rays: Tensor) -> Tensor:
+    """On an outline, a model's normal can point slightly away from the camera, which no visible surface does."""
+    return unit_length(normals - ((normals * rays).sum(0) + _LEAST_FACING).relu() * rays)
 
 
 @cuda_graphed

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cv2
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from cdpr_ros.core.device import to_numpy
 from cdpr_ros.core.prediction import Prediction, unit_length
+from cdpr_ros.core.resampling import resize
 from cdpr_ros.geometry.interpolation import push_pull_fill
 from cdpr_ros.models.interface import Window
 
@@ -58,7 +60,8 @@ def with_close_up(whole: Prediction, close_up: Prediction, window: Window) -> Pr
     """Blend a close-up into the whole view. Its depth is first bent onto the whole view's opaque surfaces."""
     top, left, height, width = window
     inside = ..., slice(top, top + height), slice(left, left + width)
-    coarse, fine = whole.transformed(lambda maps: maps[inside]), close_up.resized((height, width))
+    whole = whole.transformed(partial(resize, size=whole.relative_depth.shape))  # the votes too
+    coarse, fine = whole.transformed(lambda maps: maps[inside]), close_up.transformed(partial(resize, size=window[2:]))
 
     gap = (coarse.relative_depth / fine.relative_depth).log()
     opaque = (1 - coarse.transparency.maximum(fine.transparency)).square() + 1e-4

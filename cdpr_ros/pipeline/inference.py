@@ -10,6 +10,7 @@ from cdpr_ros.core.prediction import Ambiguity, Prediction
 from cdpr_ros.core.resampling import resize
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.geometry.normal_integration import refine_depth_with_normals
+from cdpr_ros.geometry.surfaces import facing_camera
 from cdpr_ros.geometry.upsampling import guided_upsampling
 from cdpr_ros.models.augmentation import averaged, predict_mirrored, predict_upright, recoloured
 from cdpr_ros.models.close_ups import choose_windows, with_close_up
@@ -62,13 +63,12 @@ def predict(
 
 
 def _refined(prediction: Prediction, inputs: ModelInput) -> Prediction:
-    # While the shift is unknown, normals do not determine the slopes. Beside a depth camera, they add nothing.
-    if prediction.ambiguity is not Ambiguity.SCALE or inputs.sensor_depth_m is not None:
+    if prediction.ambiguity is not Ambiguity.SCALE:  # while the shift is unknown, normals do not determine the slopes
         return prediction
     depth, camera = prediction.relative_depth, inputs.camera.resized(*prediction.relative_depth.shape)
-    return replace(
-        prediction, relative_depth=refine_depth_with_normals(depth, prediction.normals, prediction.uncertainty, camera)
-    )
+    normals = facing_camera(prediction.normals, camera.rays(depth.device))
+    depth = refine_depth_with_normals(depth, normals, prediction.uncertainty, camera)
+    return replace(prediction, relative_depth=depth, normals=normals)
 
 
 def model_input(image: PolarImage, observation: Observation, anchor: Anchor | None, settings: Settings) -> ModelInput:

@@ -88,10 +88,16 @@ def _denoised(sensor_m: Tensor) -> Tensor:
     """
     inverse = 1 / sensor_m
     around = functional.pad(inverse, (1, 1, 1, 1), value=torch.nan).unfold(0, 3, 1).unfold(1, 3, 1)
-    pairs = ((0, 0), (0, 1), (0, 2), (1, 0))
-    bends = torch.stack([around[..., row, column] + around[..., 2 - row, 2 - column] for row, column in pairs])
-    bends = (bends - 2 * inverse).nan_to_num(1e3)
-    is_noise = bends[1].abs() < 6 * _SENSOR_ERROR_AT_1_M
-    noise = (bends[1].abs() * is_noise).sum() / (is_noise.sum() + 1) + 1e-9
-    weights = (1 - (bends / (3.5 * noise)).square()).clamp(min=0)
-    return 1 / (inverse + (weights * bends).sum(0) / (1 + 2 * weights.sum(0)))
+    bends = [
+        (around[..., row, column] + around[..., 2 - row, 2 - column]).sub_(inverse, alpha=2).nan_to_num_(1e3)
+        for row, column in ((0, 0), (0, 1), (0, 2), (1, 0))
+    ]
+    sample = bends[1][::3, ::3].abs()
+    is_noise = sample < 6 * _SENSOR_ERROR_AT_1_M
+    noise = (sample * is_noise).sum() / (is_noise.sum() + 1) + 1e-9
+    total_bend, total_weight = torch.zeros_like(inverse), torch.ones_like(inverse)
+    for bend in bends:
+        weight = (bend / (3.5 * noise)).square_().neg_().add_(1).clamp_(min=0)
+        total_bend.addcmul_(weight, bend)
+        total_weight.add_(weight, alpha=2)
+    return 1 / inverse.addcdiv(total_bend, total_weight)

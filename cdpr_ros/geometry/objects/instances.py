@@ -9,6 +9,7 @@ from torch import Tensor
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.device import to_numpy
 from cdpr_ros.core.prediction import Prediction
+from cdpr_ros.core.resampling import values_at
 
 MAX_OBJECTS = 100
 _VOTERS = 4000
@@ -48,7 +49,7 @@ def _votes(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each pixel, on the plane z = 1: the centre (N, 2), the axis (N, 2) and the size (N, 3) of its object."""
     maps = camera.rays(), prediction.object_offset, prediction.object_axis, prediction.object_size
-    rays, offset, axis, size = (to_numpy(each[:, pixels[0], pixels[1]]).T for each in maps if each is not None)
+    rays, offset, axis, size = (values_at(each, pixels, camera.size).T for each in maps if each is not None)
     centres = (rays + offset)[:, :2] / (rays + offset)[:, 2:]
     return centres, axis[:, :2] - centres * axis[:, 2:], size
 

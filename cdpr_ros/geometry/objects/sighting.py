@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 from scipy import ndimage
 from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.device import to_numpy
 from cdpr_ros.core.prediction import Prediction
+from cdpr_ros.core.resampling import values_at
 from cdpr_ros.geometry.objects.solid import Solid
 from cdpr_ros.geometry.robust import weighted_mode
 
@@ -76,11 +75,10 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
     rows, columns = np.nonzero(view.instances[box] == instance)
     pixels = rows + box[0].start, columns + box[1].start
     voters = tuple(each[:: 1 + len(each) // _VOTERS] for each in pixels)
-    index = torch.from_numpy(np.ravel_multi_index(voters, view.instances.shape))
 
     def at_voters(maps: Tensor | None) -> np.ndarray:
         assert maps is not None
-        return to_numpy(maps.flatten(-2).index_select(-1, index.to(maps.device))).astype(float)
+        return values_at(maps, voters, view.camera.size).astype(float)
 
     depth_m, sizes = view.depth_m[voters], at_voters(prediction.object_size)
     weights = (1.01 - at_voters(prediction.object_outline)) ** 4 / sizes[2] ** 2

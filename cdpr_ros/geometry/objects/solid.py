@@ -101,14 +101,16 @@ def frame_around(axis: np.ndarray) -> np.ndarray:
 
 def _cone_hits(origins: np.ndarray, directions: np.ndarray, heights: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """(segments, N): where each ray first meets the cone between two neighbouring radii."""
-    (x, y, z), (dx, dy, dz) = origins.T, directions.T
+    (x, y, z), (dx, dy, dz) = origins.T.copy(), directions.T.copy()
     slopes, above = (np.diff(radii) / np.diff(heights))[:, None], z - heights[:-1, None]
     radius, growth = radii[:-1, None] + slopes * above, slopes * dz
     a, b = dx * dx + dy * dy - growth * growth, x * dx + y * dy - radius * growth
     root = np.sqrt(b * b - a * (x * x + y * y - radius * radius))
-    half = (heights[1] - heights[0]) / 2
-    steps = ((-b - root) / a, (-b + root) / a)
-    return np.minimum(*(np.where(np.abs(above - half + step * dz) <= 1.001 * half, step, np.inf) for step in steps))
+    middle, half = above - (heights[1] - heights[0]) / 2, 1.001 * (heights[1] - heights[0]) / 2
+    first, second = (root - b) / a, (root + b) / -a
+    for steps in (first, second):
+        np.putmask(steps, ~(np.abs(middle + steps * dz) <= half), np.inf)
+    return np.minimum(first, second)
 
 
 def _disc_hits(origins: np.ndarray, directions: np.ndarray, heights: np.ndarray, radii: np.ndarray) -> np.ndarray:
