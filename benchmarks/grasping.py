@@ -25,41 +25,42 @@ from cdpr_ros.simulation.renderer import Renderer
 from cdpr_ros.simulation.scenes.scene import Scene
 
 grasps = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "examples" / "grasps.py")))
-SPACING_M = 0.0015
+SPACING_M = 0.001
+REACH_M = np.array([[-0.07, -0.02, -0.16], [0.07, 0.02, 0.02]])  # two corners of the box that either tool stays in
 CUP_TRAVEL_M, CUP_FLEX_M, MAX_TILT_DEG = 0.01, 0.004, 25
 MAX_OFF_CENTRE_M = 0.008  # the first finger to touch pushes the object this far
 
 
 class TrueSurface:
-    """Points on all meshes around a grasp, in the scene's frame."""
+    """Points on all meshes that the tool could reach, in the grasp's own frame."""
 
-    def __init__(self, scene: Scene, around: np.ndarray) -> None:
-        parts = []
+    def __init__(self, scene: Scene, grasp: grasps.Grasp) -> None:
+        self.grasp, parts = grasp._replace(position=np.zeros(3), rotation=np.eye(3)), []
         for part in scene.parts:
-            mesh = trimesh.Trimesh(part.mesh.vertices, part.mesh.faces, process=False)
-            if np.all((mesh.bounds[0] < around + 0.2) & (mesh.bounds[1] > around - 0.2)):
-                points, faces = trimesh.sample.sample_surface(
-                    mesh, min(10**6, int(mesh.area / SPACING_M**2) + 1), seed=0
-                )
-                near = np.abs(points - around).max(1) < 0.2
-                parts.append((points[near], mesh.face_normals[faces[near]], np.full(near.sum(), part.instance)))
-        self.points, self.normals, self.instances = map(np.concatenate, zip(*parts, strict=True))
+            vertices, faces = (part.mesh.vertices - grasp.position) @ grasp.rotation, part.mesh.faces
+            for inward, corner in zip([*np.eye(3), *-np.eye(3)], REACH_M.repeat(3, 0), strict=True):
+                vertices, faces, _ = trimesh.intersections.slice_faces_plane(vertices, faces, inward, corner)
+            if (mesh := trimesh.Trimesh(vertices, faces, process=False)).area:
+                points, faces = trimesh.sample.sample_surface(mesh, int(mesh.area / SPACING_M**2) + 1, seed=0)
+                parts.append((points, mesh.face_normals[faces], np.full(len(points), part.instance)))
+        nothing = np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0)
+        self.points, self.normals, self.instances = map(np.concatenate, zip(nothing, *parts, strict=True))
 
-    def holds_cup(self, grasp: grasps.Grasp) -> bool:
+    def holds_cup(self) -> bool:
         """The first thing that the cup meets is a transparent object, where expected, and its whole lip touches."""
-        x, y, z = ((self.points - grasp.position) @ grasp.rotation).T
+        x, y, z = self.points.T
         ahead = (np.hypot(x, y) < grasps.CUP_RADIUS_M) & (z > -grasps.APPROACH_M)
         if not ahead.any() or abs(first_m := z[ahead].min()) > CUP_TRAVEL_M:
             return False
         touched = ahead & (z < first_m + CUP_FLEX_M)
         lip = touched & (np.hypot(x, y) > 0.5 * grasps.CUP_RADIUS_M)
         sectors = np.unique((np.arctan2(y[lip], x[lip]) % (2 * np.pi) // (np.pi / 3)).astype(int))
-        is_square = np.median(np.abs(self.normals[touched] @ grasp.rotation[:, 2])) > np.cos(np.radians(MAX_TILT_DEG))
+        is_square = np.median(np.abs(self.normals[touched, 2])) > np.cos(np.radians(MAX_TILT_DEG))
         return len(sectors) == 6 and is_square and self._is_one_object(touched)
 
-    def holds_jaws(self, grasp: grasps.Grasp) -> bool:
+    def holds_jaws(self) -> bool:
         """Nothing is hit on the way in, and both fingers close on the same transparent object."""
-        x, y, z = ((self.points - grasp.position) @ grasp.rotation).T
+        grasp, (x, y, z) = self.grasp, self.points.T
         between = (np.abs(x) < grasp.opening_m / 2) & (np.abs(y) < grasps.FINGER_WIDTH_M / 2)
         between &= (z < 0) & (z > -grasps.FINGER_LENGTH_M)
         if grasps.swept_by_jaws(grasp, self.points).any() or not between.any():
@@ -94,14 +95,9 @@ def grasp_outcomes(estimate: Estimate, scene: Scene) -> dict[str, bool]:
     for source, objects in {"objects": estimate.objects, "the cloud alone": objects_from_cloud(estimate)}.items():
         for tool, choose in {"suction": grasps.suction_grasps, "jaws": grasps.jaw_grasps}.items():
             for grasp in choose(objects, *others)[:1]:
-                position = pose[:3, :3] @ grasp.position + pose[:3, 3]
-                surface, grasp = (
-                    TrueSurface(scene, position),
-                    grasp._replace(position=position, rotation=pose[:3, :3] @ grasp.rotation),
-                )
-                outcomes[f"{tool}, from {source}"] = (surface.holds_jaws if grasp.opening_m else surface.holds_cup)(
-                    grasp
-                )
+                position, rotation = (pose @ [*grasp.position, 1])[:3], pose[:3, :3] @ grasp.rotation
+                surface = TrueSurface(scene, grasp._replace(position=position, rotation=rotation))
+                outcomes[f"{tool}, from {source}"] = surface.holds_jaws() if grasp.opening_m else surface.holds_cup()
     return outcomes
 
 
