@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 pytest.importorskip("numba")
 
@@ -92,6 +93,18 @@ def test_a_view_in_which_an_object_has_moved_is_left_out_and_without_a_majority_
     assert "something moved" in scanned([*frames[:4], later]).left_out["view4"]
     with pytest.raises(InputError, match="too few of the scan's views agree"):
         scanned([frames[0], later])
+
+
+def test_a_view_that_missed_the_glass_gets_it_from_the_others(cell, rendered, frames):
+    traced = rendered[4].traced
+    nothing = {name: torch.zeros_like(getattr(traced, name)) for name in ("material", "instances")}
+    blind = MODEL.frame(rendered[4], replace(traced, depth_m=traced.depth_behind_glass_m, **nothing))
+    assert not MODEL.estimator().estimate(blind).objects
+    result = scanned([*frames[:4], blind])
+    assert not result.left_out
+    is_clear_of_table = traced.depth_behind_glass_m > traced.depth_m + 0.02
+    bottle = ((traced.instances == cell.objects["bottle"].id) & is_clear_of_table).numpy()
+    assert np.median(np.abs(result.views["view4"].depth - traced.depth_m.numpy())[bottle]) < 0.003
 
 
 def test_a_tube_that_stands_in_a_beaker_is_an_object_of_its_own():

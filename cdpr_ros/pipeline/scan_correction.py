@@ -17,7 +17,7 @@ from cdpr_ros.geometry.objects.measuring import Measured
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.metric_view import finished_view
 
-_MISSED_ERROR_M = 0.1
+_MISSED_ERROR_M = 1.0  # so large that the shape alone decides
 
 
 def corrected_estimate(

@@ -63,10 +63,14 @@ class BiasedModel:
     def estimator(self, **settings):
         return Estimator(self, **settings)
 
-    def frame(self, rendered):
-        """It has a depth camera that sees through glass. The model recognises it by its picture."""
+    def frame(self, rendered, believed=None):
+        """It has a depth camera that sees through glass. The model recognises it by its picture.
+
+        If a `believed` image is given, the model predicts that one, and not the truth.
+        """
         rgb = (rendered.traced.stokes[0].permute(1, 2, 0).numpy().clip(0, 1) ** 0.45).astype(np.float32)
-        self._known.append((rgb, rendered))
+        rgb = rgb * np.float32(0.9 if believed else 1)  # so that it is told from the same view with true beliefs
+        self._known.append((rgb, replace(rendered, traced=believed or rendered.traced)))
         depth = DepthReading(rendered.traced.depth_behind_glass_m.numpy())
         return Frame(Developed(rgb), rendered.view.camera(400, 304), depth, pose=rendered.view.pose)
 

@@ -35,7 +35,8 @@ def refine_poses(views: Sequence[PosedView], tracks: Sequence[Track]) -> list[Po
                 for track, fit in zip(shared, fits, strict=True)
                 if number in track
             ]
-            refined[number] = replace(view, pose=_refined_pose(view, seen, tables, middle))
+            if seen:  # a depth camera's table alone can be degrees off, and nothing would check it
+                refined[number] = replace(view, pose=_refined_pose(view, seen, tables, middle))
     return refined
 
 

@@ -30,9 +30,9 @@ def relabelled(
         box = _box(found, maps.camera)
         hits_m, _ = found.first_hits(maps.camera.rays().numpy()[:, box[0], box[1]].reshape(3, -1).T)
         hits_m = hits_m.reshape(labels[box].shape)
-        is_visible = (probability[box] > 0.5) | (
-            (maps.depth_m[box] > hits_m + _SEEN_PAST_M) & (probability[box] > _LEAST_PROBABILITY)
-        )
+        is_seen_past = maps.depth_m[box] > hits_m + _SEEN_PAST_M
+        is_missed = found.id not in ids.values()  # then this view's probabilities say nothing about the outline
+        is_visible = (probability[box] > 0.5) | (is_seen_past & (is_missed | (probability[box] > _LEAST_PROBABILITY)))
         is_front = is_visible & may_change[box] & (hits_m < nearest_m[box])
         labels[box][is_front], nearest_m[box][is_front] = found.id, hits_m[is_front]
     return labels

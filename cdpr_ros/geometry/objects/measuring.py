@@ -14,6 +14,7 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 
 # Fitted to the 95% quantile of the overhang on rendered cells. The first is for faults of one view's mask.
 _MASK_MARGIN_M, _FIT_GAIN, _MISFIT_GAIN, _GUESS_GAIN = 0.019, 1.0, 3.8, 1.6
+_DISAGREEMENT_GAIN = 16.0  # across views, a misfit also shows a wrong match or a shape that is not round
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS_DEG = 18
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
@@ -40,6 +41,7 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
         fits_normals = _normal_error_deg(fit.solid, sightings) < _ROUND_NORMALS_DEG
         is_round = fits_normals or (fits_outline and evidence.distinct_views > 2)
     margin_m = float(extra_m + _FIT_GAIN * fit.error_m + _MISFIT_GAIN * fit.misfit_m)
+    margin_m += _DISAGREEMENT_GAIN * fit.misfit_m * (1 - 1 / evidence.distinct_views)
     margin_m += (_MASK_MARGIN_M + _GUESS_GAIN * evidence.guess_error_m * (not name)) / evidence.distinct_views
     # An anchor that may be wrong moves the whole object, in proportion to its distance.
     doubts_m = [(1 - each.view.reliability) * each.guess.center[2] for each, _ in sightings]
