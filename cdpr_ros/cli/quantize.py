@@ -37,8 +37,10 @@ def run(arguments: Namespace) -> int:
     model = load_named(str(arguments.model), lambda folder: CompactModel(folder, Runtime.choose("cpu", "float32")))
     estimator = Estimator(model, device="cpu")
     with recording_ranges(model.network) as ranges:
-        for path in tqdm(arguments.inputs, unit="frame", disable=None, leave=False):
-            estimator.estimate(read_frame(path, **raw_format))
-    save_ranges(arguments.model, ranges)
-    print(f"{arguments.model / RANGES_FILE}: {len(ranges)} layers")
+        paths = tqdm(arguments.inputs, unit="frame", disable=None, leave=False)
+        anchors = [estimator.estimate(read_frame(path, **raw_format)).anchor for path in paths]
+    with_depth = sum(bool(anchor and anchor.kind == "depth") for anchor in anchors)
+    # Ranges that were measured without a depth camera would clip its image.
+    save_ranges(arguments.model, {name: ranges[name] for name in ranges if with_depth or not name.startswith("depth_")})
+    print(f"{arguments.model / RANGES_FILE}: from {len(anchors)} frames, {with_depth} of them with a depth camera")
     return 0

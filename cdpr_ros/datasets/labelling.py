@@ -15,7 +15,7 @@ from cdpr_ros.pipeline.anchors import DepthAnchor
 from cdpr_ros.pipeline.estimate import Estimate
 
 _LEAST_CONFIDENCE = 0.7
-_MAX_UNASSIGNED, _MAX_MARGIN_M = 0.1, 0.025
+_MAX_UNASSIGNED, _MAX_MARGIN_M = 0.1, 0.045
 
 
 def write_labelled_frame(folder: Path, estimate: Estimate, pose: np.ndarray) -> None:

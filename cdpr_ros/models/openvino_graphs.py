@@ -70,10 +70,9 @@ def _uint8(values: Any, ranges: np.ndarray) -> tuple[Any, np.ndarray]:
     """
     largest = np.abs(ranges).max(0)
     gains = largest.clip(0.01 * largest.max()) ** _SMOOTHING
-    lowest = min((ranges / gains).min(), np.float32(0))
+    lowest = min((ranges / gains).min(), 0)
     step = ((ranges / gains).max() - lowest) / 255
-    low = step * np.round(lowest / step)
-    high = low + 255 * step
+    low, high = (step * (np.round(lowest / step) + np.array([0, 255]))).astype(np.float32)
     return operations.fake_quantize(values, low * gains, high * gains, low, high, 256), gains
 
 

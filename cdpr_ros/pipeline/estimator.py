@@ -78,7 +78,7 @@ class Estimator:
         return self._model.input_size(frame_size)
 
     def warm_up(self) -> None:
-        """Allocate memory and choose kernels now, so that the first real frame is not slow."""
+        """Allocate memory and choose kernels now, for the shape of a full IMX250 frame."""
         self.estimate(Frame(Mosaic(np.full(_FULL_FRAME, 100, np.uint8))))
 
     @torch.inference_mode()
@@ -92,7 +92,8 @@ class Estimator:
             observation = observe(frame, settings, self.runtime.device, self._model_side(frame), self._remover)
 
         def larger_image(side: int) -> PolarImage:
-            return rectified_image(frame, side, settings, self.runtime.device, self._remover)[0]
+            remover = self._remover if settings.dereflect == "depth" else None  # else the model does not see its result
+            return rectified_image(frame, side, settings, self.runtime.device, remover)[0]
 
         # The model sees the anchor. So after a refusal it runs again, and no output rests on a refused anchor.
         for anchor in [*observation.anchors, None]:

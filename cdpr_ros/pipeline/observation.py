@@ -36,7 +36,7 @@ class Observation:
     frame: Frame
     camera: Camera  # intrinsics without distortion; only a typical lens if the frame has no calibration
     image: PolarImage
-    detailed_image: PolarImage  # the same view with at least as many pixels as the models need
+    detailed_image: PolarImage  # the same view with at least as many pixels as the models take of a whole frame
     valid: Tensor | None  # (H, W), false at the borders that rectification left empty; None without distortion
     unusable: Tensor  # (H, W), from 0 to 1 where the image is too dark, bright or blurred to show glass
     anchors: list[Anchor]  # those to try, in order; none if the frame is unfit

@@ -70,7 +70,8 @@ def _normal_error_deg(depth_m: np.ndarray, normals: np.ndarray, camera: Camera) 
     """The angle between the stored normals and those computed from depth, on the flatter part of the scene."""
     sparse = np.s_[::_STRIDE, ::_STRIDE]
     derived = normals_from_depth(torch.from_numpy(depth_m[sparse]), camera.rays()[:, ::_STRIDE, ::_STRIDE])
-    cosines = np.einsum("cyx,yxc->yx", derived.numpy(), normals[sparse])[depth_m[sparse] > 0]
+    cosines = np.einsum("cyx,yxc->yx", derived.numpy(), normals[sparse])
+    cosines = cosines[np.isfinite(cosines) & (depth_m[sparse] > 0)]  # beside a hole, depth gives no normal
     return float(np.degrees(np.arccos(np.quantile(cosines, 0.75).clip(-1, 1)))) if cosines.size else 0.0
 
 

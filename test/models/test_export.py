@@ -2,6 +2,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -66,6 +67,16 @@ def test_a_users_model_runs_in_int8_only_from_its_calibration_until_it_is_saved_
     assert demo.glass_error_mm(estimator.estimate(demo.frame).depth) < 20
     save_network(folder, *load_network(BUNDLED))
     assert "float32" in str(Estimator(model=folder))
+
+
+@needs_openvino
+def test_a_model_that_was_calibrated_on_rgb_alone_still_reads_polarization_and_depth(demo, tmp_path):
+    folder, frame = tmp_path / "model", tmp_path / "frame"
+    save_network(folder, *load_network(BUNDLED))
+    frame.mkdir()
+    cv2.imwrite(str(frame / "rgb.png"), Estimator(backend="torch").estimate(demo.frame).image[..., ::-1])
+    assert main(["quantize", str(folder), *[str(frame)] * 10]) == 0
+    assert demo.glass_error_mm(Estimator(model=folder).estimate(demo.frame).depth) < 20
 
 
 @needs_openvino

@@ -43,7 +43,7 @@ def refine_poses(views: Sequence[PosedView], tracks: Sequence[Track]) -> list[Po
 def _refined_pose(
     view: PosedView, seen: list[tuple[Sighting, Solid, float]], tables: list[np.ndarray], middle: np.ndarray
 ) -> np.ndarray:
-    tangents, contacts, errors_m = [np.zeros((0, 3))], [np.zeros((0, 3))], [np.zeros(0)]
+    tangents, contacts, errors_m = [], [], []
     for sighting, solid, misfit_m in seen:
         tangents.append(sighting.tangents[~sighting.is_cut])
         points = solid.rings(72).reshape(-1, 3)

@@ -42,7 +42,8 @@ def recording_ranges(network: nn.Module) -> Iterator[Ranges]:
 
 
 def save_ranges(folder: Path, ranges: Ranges) -> None:
-    save_weights(folder, ranges, RANGES_FILE)
+    """A layer that only ever got zeros is left out, and so stays in float32."""
+    save_weights(folder, {name: values for name, values in ranges.items() if values.any()}, RANGES_FILE)
 
 
 def load_ranges(folder: Path) -> Ranges:
