@@ -179,6 +179,13 @@ def test_the_guards_pass_a_true_plane_in_every_cell_also_on_a_small_table(compac
     assert not {name: reason for name, frame in frames.items() if (reason := compact.estimate(frame).reason)}
 
 
+def test_a_floor_that_is_taken_for_the_table_gets_no_confidence(compact, data):
+    folder = data / "cells" / "0808"
+    estimate, truth_m = compact.estimate(replace(read_frame(folder), depth=None)), read_ground_truth(folder).depth_m
+    is_wrong = np.abs(resize_like(estimate.depth, truth_m) - truth_m) > 0.02
+    assert (is_wrong & (resize_like(estimate.confidence, truth_m) >= 0.8)).mean() < 0.01
+
+
 @pytest.mark.parametrize("name", ["deep_tote", "large_carton"])
 def test_a_plane_finds_the_table_in_a_tote_and_beside_a_carton_or_says_why_not(compact, data, name):
     folder = data / "hard" / name

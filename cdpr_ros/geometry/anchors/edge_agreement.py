@@ -36,7 +36,7 @@ class EdgeAgreement:
     @property
     def is_doubtful(self) -> bool:
         """The steps may be misplaced, but there are too few or too faint ones to be sure."""
-        return self._evidence > 0.015 and self.score < 0.85 * self.best_score
+        return self._evidence > (0.015 if self.score < 0.85 * self.best_score else 0.035)
 
     @property
     def is_confirmed(self) -> bool:

@@ -77,6 +77,9 @@ def anchor_to_plane(
     else:
         table, anchored, height_m = fit_to(_recognised_table(prediction.table, parallel))
         _check_one_level(prediction.table, table, height_m, camera)
+        # What the model takes for the table, and yet puts off the plane, it has misunderstood in one way or the other.
+        gap_m = prediction.table * (anchored.depth_m - plane_m).abs().fmin(anchored.depth_m)
+        anchored = replace(anchored, expected_error_m=anchored.expected_error_m.maximum(gap_m))
 
     if contact and height_m[contact].abs() > _MAX_CONTACT_GAP_M:
         raise AnchorError("it does not lie on the table itself; take it off whatever it stands on")
