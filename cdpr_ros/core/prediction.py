@@ -61,7 +61,8 @@ class Prediction:
             for name, values in self.maps().items()
             if name not in _VOTES
         }
-        return replace(self, **maps | {"normals": unit_length(maps["normals"])})
+        maps["normals"] = unit_length(maps["normals"])
+        return replace(self, **maps)
 
     def transformed(
         self, move: Callable[[Tensor], Tensor], turn: Callable[[Tensor], Tensor] | None = None

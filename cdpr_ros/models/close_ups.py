@@ -60,7 +60,8 @@ def with_close_up(whole: Prediction, close_up: Prediction, window: Window) -> Pr
     """Blend a close-up into the whole view. Its depth is first bent onto the whole view's opaque surfaces."""
     top, left, height, width = window
     inside = ..., slice(top, top + height), slice(left, left + width)
-    whole = whole.transformed(partial(resize, size=whole.relative_depth.shape))  # the votes too
+    size = whole.relative_depth.shape[0], whole.relative_depth.shape[1]
+    whole = whole.transformed(partial(resize, size=size))  # the votes too, so that one window fits all maps
     coarse, fine = whole.transformed(lambda maps: maps[inside]), close_up.transformed(partial(resize, size=window[2:]))
 
     gap = (coarse.relative_depth / fine.relative_depth).log()

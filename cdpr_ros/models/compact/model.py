@@ -75,7 +75,8 @@ class CompactModel:
         found = {"table": maps.table_logit, "object_mask": maps.object_logit, "object_outline": maps.outline_logit}
         added: dict[str, Any] = {name: resize(logit[0, 0], size).sigmoid() for name, logit in found.items()}
         added["object_mask"] = added["object_mask"].maximum(prediction.transparency)  # which is twice as sharp
-        return replace(prediction, **added | _object_votes(maps.shapes[0], rays))
+        added |= _object_votes(maps.shapes[0], rays)
+        return replace(prediction, **added)
 
     def _zoom(self, size: Size) -> float:
         """How much longer the sides are than in training."""
