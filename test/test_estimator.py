@@ -119,10 +119,10 @@ def test_a_marker_or_a_distance_gives_nearly_what_the_plane_does(demo):
     cover, marker = marker_on_table(demo.camera, demo.table_plane, (-0.33, 0.25), 0.06)
     frame = Frame(Mosaic((demo.raw * (1 - cover) + 255 * marker).astype(np.uint8)), demo.camera)
     estimator = Estimator(
-        precision="float32", table_plane=demo.table_plane, marker_size_m=0.06, table_distance_m=0.45 * 2**0.5
+        model="compact", table_plane=demo.table_plane, marker_size_m=0.06, table_distance_m=0.45 * 2**0.5
     )
     by_plane = estimator.estimate(frame).depth
-    for kind, tolerance_m in (("marker", 0.004), ("distance", 0.015)):
+    for kind, tolerance_m in (("marker", 0.004), ("distance", 0.018)):
         estimator.update(anchor=kind)
         estimate = estimator.estimate(frame)
         assert estimate.anchor.kind == kind

@@ -7,7 +7,7 @@ from rclpy.serialization import deserialize_message
 from rosbags.rosbag2 import StoragePlugin
 from sensor_msgs.msg import CameraInfo, CompressedImage
 
-from cdpr_ros import read_frame
+from cdpr_ros import Estimator, read_frame
 from cdpr_ros.cli.main import main
 from cdpr_ros.msg import Status
 from support.bags import CDPR, CELLS, QUICK, bag, read_bag, small_bag, stamped, transform, write_bag
@@ -18,11 +18,12 @@ from support.ros import fields_of, image_message, info_message, pixels_from_imag
 PRESETS = Path(__file__).parents[2] / "config" / "cameras"
 
 
-def test_the_demo_bag_gives_what_the_library_gives_and_the_same_bytes_twice(compact, demo, tmp_path):
+def test_the_demo_bag_gives_what_the_library_gives_and_the_same_bytes_twice(demo, tmp_path):
+    exact = Estimator(precision="float32")  # in int8, the last bit of an input can tip a rounding
     for name in ("a", "b"):
-        assert bag(BAG, tmp_path / name / "out", "--model", "compact") == 0
+        assert bag(BAG, tmp_path / name / "out", "--precision", "float32") == 0
     assert (tmp_path / "a/out/out.mcap").read_bytes() == (tmp_path / "b/out/out.mcap").read_bytes()
-    topics, expected = read_bag(tmp_path / "a/out"), compact.estimate(demo.frame)
+    topics, expected = read_bag(tmp_path / "a/out"), exact.estimate(demo.frame)
     assert [cloud.header.stamp.sec for cloud in topics["/cdpr/points"]] == [1, 2, 3]
     assert np.allclose(pixels_from_image(topics["/cdpr/depth"][1]), expected.depth, atol=1e-5)
     assert np.allclose(fields_of(topics["/cdpr/points"][1])["x"], expected.points["x"], atol=1e-5, equal_nan=True)

@@ -6,6 +6,7 @@ from rclpy.serialization import serialize_message
 from sensor_msgs.msg import Image
 from stereo_msgs.msg import DisparityImage
 
+from cdpr_ros import Estimator
 from cdpr_ros.cli.main import main
 from cdpr_ros.io.messages.topics import camera_info_topic_for
 from support.bags import STORE, read_bag, write_bag
@@ -19,7 +20,7 @@ def disparity(demo):
     return DisparityImage(header=header(1), image=image_message(pixels, "32FC1"), f=500.0, t=0.05, min_disparity=4.0)
 
 
-def test_in_a_bag_it_gives_what_the_same_depth_gives(compact, demo, disparity, tmp_path):
+def test_in_a_bag_it_gives_what_the_same_depth_gives(demo, disparity, tmp_path):
     raw = image_message(demo.raw, "mono8")
     raw.header = header(1)
     recorded = STORE.deserialize_cdr(serialize_message(disparity), "stereo_msgs/msg/DisparityImage")
@@ -28,9 +29,10 @@ def test_in_a_bag_it_gives_what_the_same_depth_gives(compact, demo, disparity, t
         ("/stereo/disparity", 1, recorded),
         ("/image_raw", 1, raw),
     ]
-    assert main(["bag", str(write_bag(tmp_path / "in", records)), str(tmp_path / "out"), "--model", "compact"]) == 0
+    source = write_bag(tmp_path / "in", records)
+    assert main(["bag", str(source), str(tmp_path / "out"), "--precision", "float32"]) == 0
     depth_m = pixels_from_image(read_bag(tmp_path / "out")["/cdpr/depth"][0])
-    assert np.abs(depth_m - compact.estimate(demo.frame).depth).mean() < 1e-4
+    assert np.abs(depth_m - Estimator(precision="float32").estimate(demo.frame).depth).mean() < 1e-4
     assert camera_info_topic_for("/stereo/disparity") == "/stereo/left/camera_info"
 
 
