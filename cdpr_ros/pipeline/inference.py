@@ -25,7 +25,7 @@ def predict(
     anchor: Anchor | None,
     model: Model,
     settings: Settings,
-    larger_image: Callable[[int], PolarImage] | None = None,
+    larger_image: Callable[[int], PolarImage],
 ) -> Prediction:
     """The model's maps, at the size of the observation. The model sees the `anchor`'s depth image and plane.
 
@@ -50,7 +50,7 @@ def predict(
     if settings.guided_edges and inputs.camera.size > size:
         prediction = replace(prediction, relative_depth=guided_upsampling(coarse.relative_depth, observation.image.rgb))
     side = max((round(max(size) * inputs.camera.width / width) for *_, width in windows), default=0)
-    if larger_image and max(inputs.image.size) < min(side, max(observation.frame.picture.size)):
+    if max(inputs.image.size) < min(side, max(observation.frame.picture.size)):
         inputs = model_input(larger_image(side), observation, anchor, settings)
     for window in windows:
         crop = inputs.cropped(window)
