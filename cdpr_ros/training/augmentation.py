@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.core.resampling import Size, pixel_grid, resize
+from cdpr_ros.core.resampling import Size, pixel_grid, resize, resize_nearest, scaled
 from cdpr_ros.polarization.display import balance_white, normalise_exposure, to_display
 from cdpr_ros.polarization.stokes import encode_polarization
 from cdpr_ros.simulation.batch_rng import BatchRng
@@ -17,7 +17,7 @@ _STRETCHES = (1, 1, 1, 1, 1, 1, 0.95, 1.15, 1.15, 0.75)
 
 
 def randomly_reframed(samples: Samples, rng: BatchRng) -> Samples:
-    """Half of the frames keep their pixels, since resampling blurs the truth at edges."""
+    """Many frames keep their pixels, since resampling blurs the truth at edges."""
     kind = rng.uniform(0, 1)
     turn_rad = (kind < 0.3) * rng.uniform(-_MAX_TURN_RAD, _MAX_TURN_RAD)
     is_overhead = samples.table_plane[:, 2, None, None, None] < -0.9  # such a view has no top or bottom
@@ -139,9 +139,17 @@ def corrupted(polarization: Tensor, deviation: Tensor, rng: BatchRng) -> Tensor:
 
 
 def with_more_faults(sensor_m: Tensor, rng: BatchRng) -> Tensor:
-    """Fresh noise and holes, so that a frame cannot be recognised by those of its depth image."""
+    """Fresh noise and holes, so that a frame cannot be recognised by those of its depth image.
+
+    Some images become coarse, as a depth camera's is in a close-up or beside a long lens.
+    """
     noise = rng.uniform(-0.002, 0.002).relu() * rng.noise(1, grain_px=2)
-    return sensor_m * (1 + sensor_m * noise) * (rng.noise(1, grain_px=6) < rng.uniform(1.2, 5))
+    sensor_m = sensor_m * (1 + sensor_m * noise) * (rng.noise(1, grain_px=6) < rng.uniform(1.2, 5))
+    size = sensor_m.shape[2], sensor_m.shape[3]
+    for factor in (1.5, 2.5):
+        coarse_m = resize_nearest(resize_nearest(sensor_m, scaled(size, 1 / factor)), size)
+        sensor_m = coarse_m.where(rng.chance(0.15), sensor_m)
+    return sensor_m.round(decimals=3).where(rng.chance(0.7), sensor_m)  # most cameras count in millimetres
 
 
 def _blurred(maps: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ def _add_fixtures(rng: Generator, assets: Assets, tabletop: Tabletop, has_glass:
         min_elevation_deg = fixtures.add_tote(rng, assets, tabletop)
     elif container < 0.31:
         fixtures.add_carton(rng, assets, tabletop)
-    elif container < 0.37 and has_glass:
+    elif container < 0.43 and has_glass:
         fixtures.add_pane(rng, tabletop)
     for _ in range(rng.choice(4, p=[0.7, 0.15, 0.1, 0.05])):
         fixtures.add_sheet(rng, assets, tabletop)

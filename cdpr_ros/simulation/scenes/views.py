@@ -13,6 +13,7 @@ from cdpr_ros.simulation.scenes.scene import View, Workspace
 _FOVS_DEG: dict[tuple[float, float], float] = {(17, 38): 0.3, (38, 62): 0.45, (62, 80): 0.25}
 _ELEVATIONS_DEG: dict[tuple[float, float], float] = {(72, 89.9): 0.35, (35, 72): 0.5, (20, 35): 0.1, (8, 20): 0.05}
 _DISTANCE_M = (0.28, 1.6)
+_OVERHEAD_DEG = 78
 
 
 def random_view(rng: Generator, workspace: Workspace, upright_share: float = 1.0) -> View:
@@ -28,8 +29,9 @@ def random_view(rng: Generator, workspace: Workspace, upright_share: float = 1.0
     target = np.append(rng.normal(0, 0.07 if is_wide else 0.03, 2), workspace.height_m + u(0.01, 0.07))
     direction = np.append(np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)]), np.sin(elevation))
     # Inference turns the image by quarters until it is nearly upright, which leaves up to 45 degrees.
+    # It does not turn a view from overhead.
     roll = rng.normal(0, 0.08) if rng.random() < 0.7 else u(-np.pi / 4, np.pi / 4)
-    roll = roll if rng.random() < upright_share else u(-np.pi, np.pi)
+    roll = roll if rng.random() < upright_share and elevation_deg < _OVERHEAD_DEG else u(-np.pi, np.pi)
     return View.looking_at(target + distance_m * direction, target, fov_deg, roll)
 
 

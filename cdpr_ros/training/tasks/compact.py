@@ -23,6 +23,7 @@ from cdpr_ros.training.tasks.compact_losses import depth_losses, object_losses, 
 _ABSENT_SHARE, _CORRUPT_SHARE = 0.26, 0.03  # of the polarization
 _SENSOR_SHARE = 0.55
 _PLANE_SHARE = 0.35  # of the frames without a depth camera
+_WHOLE_VIEW_SHARE = 0.25  # of the frames with one
 _LEAST_GATE = 0.5
 
 
@@ -59,7 +60,7 @@ class CompactTask:
         gate = maps.gate.mean((1, 2, 3))
         gate_error = gate.where(is_corrupt.flatten(), (_LEAST_GATE - gate).relu()) * has_polarization
         return (
-            depth_losses(maps, samples, inputs.rays, has_sensor)
+            depth_losses(maps, samples, inputs.rays, sensor_m > 0)
             | surface_losses(maps, samples)
             | object_losses(maps, samples, inputs.rays)
             | {"gate": 0.5 * gate_error.mean()}
@@ -79,4 +80,6 @@ def _plane_hint(samples: Samples, has_sensor: Tensor, rng: BatchRng) -> Tensor:
     normal, distance_m = samples.table_plane.split([3, 1], 1)
     measured = functional.normalize(normal + rng.normal(0, 0.01, 3).flatten(1)) * normal.any(1, keepdim=True)
     given = torch.cat([measured, distance_m], 1) * rng.chance(_PLANE_SHARE).flatten(1)
-    return samples.sensor_plane.where(has_sensor, given)
+    # A close-up gets the whole view's plane, which need not be the largest in its own part of the depth image.
+    in_depth_image = samples.table_plane.where(rng.chance(_WHOLE_VIEW_SHARE).flatten(1), samples.sensor_plane)
+    return in_depth_image.where(has_sensor, given)

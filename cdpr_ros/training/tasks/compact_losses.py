@@ -17,7 +17,7 @@ _NEAREST_M = 0.1  # a random camera sometimes ends up inside the furniture
 _NOMINAL_DISTANCE_M = 0.6
 
 
-def depth_losses(maps: Maps, samples: Samples, rays: Tensor, has_sensor: Tensor) -> dict[str, Tensor]:
+def depth_losses(maps: Maps, samples: Samples, rays: Tensor, has_reading: Tensor) -> dict[str, Tensor]:
     known, depth_m = (samples.depth_m > _NEAREST_M).float(), samples.depth_m.clamp(min=_NEAREST_M)
     weight, opaque = known * (1 + (_GLASS_WEIGHT - 1) * samples.glass), known * (samples.glass == 0)
     plane = samples.table_plane[..., None, None]
@@ -27,7 +27,7 @@ def depth_losses(maps: Maps, samples: Samples, rays: Tensor, has_sensor: Tensor)
     )
 
     error = (maps.log_depth - depth_m.log()) * known
-    anchored = _after_anchoring(error, table, opaque, has_sensor).abs()
+    anchored = _after_anchoring(error, table, opaque, has_reading).abs()
     # A gripper meets millimetres, so the same relative error counts for more in a scene that is farther away.
     gain = (_mean(depth_m, known * samples.glass + 1e-3 * known) / _NOMINAL_DISTANCE_M).clamp(0.5, 2.5)
     table_error = _cross_entropy(maps.table_logit, functional.avg_pool2d(table, 2))
@@ -91,15 +91,15 @@ def _shape_loss(shapes: Tensor, samples: Samples, rays: Tensor) -> Tensor:
     return _mean(errors, weight).mean()
 
 
-def _after_anchoring(error: Tensor, table: Tensor, opaque: Tensor, has_sensor: Tensor) -> Tensor:
+def _after_anchoring(error: Tensor, table: Tensor, opaque: Tensor, has_reading: Tensor) -> Tensor:
     """The error in log depth that is left once an anchor has done its work, which is the error that a gripper meets.
 
-    A plane pins the table. A depth camera also pins every other opaque surface that is nearly right.
+    A plane pins the table. A depth camera also pins every opaque surface that it reads, if that is nearly right.
     """
     sees_table = table.mean((1, 2, 3), keepdim=True) > 0.02
     error = error - push_pull_fill(error, table + 1e-6).where(sees_table, _mean(error, opaque))
-    agreement = opaque / (1 + (error.detach() / 0.02).square()).square()
-    return error - has_sensor * push_pull_fill(error, agreement)
+    agreement = opaque * has_reading / (1 + (error.detach() / 0.02).square()).square()
+    return error - push_pull_fill(error, agreement)
 
 
 def _uncertainty_loss(error: Tensor, log_scale: Tensor, depth_m: Tensor) -> Tensor:
