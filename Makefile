@@ -13,7 +13,7 @@ setup: venv
 		"-DPython3_EXECUTABLE=$(CURDIR)/.venv/bin/python"
 
 venv:
-	@$(PYTHON) tools/create_venv.py
+	@$(PYTHON) tools/create_venv.py $(EXTRAS)
 
 demo: setup
 	@$(IN_WORKSPACE) python demo/run.py out/demo

@@ -4,6 +4,7 @@ Run it beside a depth node that has no pose_frame: python3 examples/grasp_node.p
 """
 
 import sys
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -30,10 +31,13 @@ def main(node: Node) -> None:
         rclpy.spin_until_future_complete(node, call := client.call_async(Estimate.Request()), timeout_sec=15)
         if not ((answer := call.result()) and answer.success):
             node.get_logger().warning(answer.reason if answer else "no answer", throttle_duration_sec=5)
+            time.sleep(0.5)
             continue
         sizes = {(each.height, each.width) for each in (answer.cloud, answer.instances)}
         if not answer.has_objects or answer.objects.header.frame_id != answer.cloud.header.frame_id or len(sizes) > 1:
             sys.exit("This example needs the objects and the cloud alike: leave pose_frame and cloud_stride unset.")
+        if answer.cloud.point_step != POINT.itemsize:
+            sys.exit("This example needs all fields of the cloud: leave cloud_fields unset.")
         points = np.frombuffer(answer.cloud.data, POINT).reshape(answer.cloud.height, -1)
         instances = np.frombuffer(answer.instances.data, np.uint16).reshape(points.shape)
         # Most of the view is the table. If your camera is in TF, take gravity from there.

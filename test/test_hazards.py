@@ -204,3 +204,12 @@ def test_a_wrong_depth_unit_is_caught_also_when_a_wall_is_the_largest_plane(unit
     sensor = DepthAnchor(torch.tensor(unit_error / inverse), wall * [1, 1, 1, unit_error])
     anchors, _ = choose_anchors({"depth": sensor, "plane": PlaneAnchor(table)}, camera, Settings())
     assert bool(anchors) == (unit_error == 1)
+
+
+def test_a_fallback_is_checked_like_any_anchor_and_is_never_silent(compact, demo):
+    frame = replace(demo.frame, depth=None, table_plane=demo.table_plane)
+    estimate = compact.with_settings(anchor="depth", fallback_anchor="plane").estimate(frame)
+    assert estimate.anchor.kind == "plane"
+    assert estimate.warnings == ["the frame has no depth anchor"]
+    stopped = replace(frame, failed_anchors={"depth": "it has stopped"})
+    assert "disagree" in compact.with_settings(fallback_anchor="plane", table_distance_m=2).estimate(stopped).reason

@@ -18,11 +18,18 @@ PACKAGES = Path(
     sysconfig.get_path("purelib", "venv" if sys.version_info >= (3, 11) else "posix_prefix", {"base": VENV})
 )
 BASE, INSTALLED = VENV / "base.txt", VENV / "installed.txt"
+EXTRAS = sys.argv[1:]  # beside a sourced ROS; the ROS wheels always come with `train`
 
 
 def pip_install(*arguments: object) -> None:
     if subprocess.call([VENV / "bin" / "python", "-m", "pip", "install", "--quiet", *map(str, arguments)], cwd=ROOT):
         sys.exit("pip failed; its message is above.")
+
+
+def requirements_of(package: metadata.Distribution, extras: set[str]) -> list[str]:
+    """The extra "" stands for those that it always has."""
+    parts = (re.fullmatch(r'(.*?)(?:(?:;| and) extra == "(.*)")?', line).groups("") for line in package.requires)
+    return [requirement for requirement, extra in parts if extra in extras]
 
 
 def build_on_installed_ros() -> None:
@@ -41,8 +48,9 @@ def build_on_installed_ros() -> None:
 
     pip_install("--no-deps", "--editable", ".")
     [package] = metadata.distributions(name="cdpr_ros", path=[str(PACKAGES)])
-    wanted = [requirement.partition(";")[0] for requirement in package.requires or () if "train" not in requirement]
-    wanted = [requirement for requirement in wanted if not requirement.startswith("mitsuba")]  # it only tests `train`
+    wanted = requirements_of(package, {"", "openvino", "test", *EXTRAS})
+    if "train" not in EXTRAS:
+        wanted = [requirement for requirement in wanted if not requirement.startswith("mitsuba")]  # it tests `train`
     if util.find_spec("cv2"):  # pip does not recognise the distribution's build
         wanted = [requirement for requirement in wanted if not requirement.startswith("opencv")]
     if not util.find_spec("colcon_core"):
@@ -78,7 +86,7 @@ def main() -> None:
     if BASE.exists() and BASE.read_text() != base:
         sys.exit(f".venv is built on {BASE.read_text()}, but this shell has {base}. Source the same, or `make clean`.")
     sources = [Path(__file__), ROOT / "pyproject.toml", *sorted(ROOT.glob("requirements/*"))]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources) + " ".join(EXTRAS).encode()).hexdigest()
     if INSTALLED.exists() and INSTALLED.read_text() == digest:
         return
 

@@ -23,7 +23,7 @@ from cdpr_ros.polarization.image import DARK, MONO_SENSOR, SATURATED, PolarImage
 from cdpr_ros.polarization.inspection import mosaic_warnings
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
 
-_FRAMES = 10
+_FRAMES = 30
 _MAX_SATURATED, _MAX_DARK = 0.05, 0.3
 _MAX_ANGLE_ERROR_DEG = 8
 _MAX_CLOCK_OFFSET_S = 5
@@ -40,7 +40,7 @@ def check_bag(path: Path, settings: BagSettings, polarizer_deg: float | None) ->
         yield Finding(f"depth camera: {replay.topics.depth or 'none'}")
         yield from (Finding(damage, True) for damage in replay.damage)
         recorded = list(islice(replay.frames(), _FRAMES))
-    for each in recorded:
+    for each in recorded[len(recorded) // 2 :]:  # a recorder subscribes to one topic after another
         yield from (
             Finding(fault, True)
             for fault in ([*each.frame.warnings, *each.frame.failed_anchors.values()] if each.frame else [each.error])

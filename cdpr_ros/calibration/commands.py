@@ -75,7 +75,7 @@ def depth(
 ) -> str:
     if len(frames) != len(images):
         raise InputError(f"there are {len(frames)} frames, but {len(images)} images of the depth camera")
-    camera, depth_camera, pairs = read_camera(camera_info), read_camera(depth_info), []
+    camera, depth_camera, pairs = read_camera(camera_info), read_camera(depth_info, of_depth=True), []
     for path, frame, image_path in zip(frames, _frames(frames, form, camera), images, strict=True):
         image = np.atleast_3d(read_image(image_path))[..., :3].mean(2)
         depth_camera.check_fits(image.shape)

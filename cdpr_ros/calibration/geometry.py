@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from cdpr_ros.calibration.board import BoardDetection
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.poses import transform_points
 from cdpr_ros.core.resampling import Size
 
 _MIN_LENS_VIEWS, _MIN_PAIRS = 6, 3
@@ -49,7 +50,7 @@ def calibrate_depth_pose(
     pose = np.eye(4)
     pose[:3, :3] = Rotation.align_vectors(target - target.mean(0), source - source.mean(0))[0].as_matrix()
     pose[:3, 3] = target.mean(0) - pose[:3, :3] @ source.mean(0)
-    disagreement_m = float(np.linalg.norm(source @ pose[:3, :3].T + pose[:3, 3] - target, axis=1).mean())
+    disagreement_m = float(np.linalg.norm(transform_points(pose, source) - target, axis=1).mean())
     if disagreement_m > _MAX_DISAGREEMENT_M:
         raise InputError(
             f"the pairs disagree by {1e3 * disagreement_m:.0f} mm; check both calibrations, that the two lists are "
@@ -66,7 +67,7 @@ def table_plane(detection: BoardDetection, camera: Camera, thickness_m: float) -
 
 def _in_camera_frame(points_m: np.ndarray, detection: BoardDetection, camera: Camera) -> np.ndarray:
     pose = _pose(detection, camera)
-    return points_m @ pose[:3, :3].T + pose[:3, 3]
+    return transform_points(pose, points_m)
 
 
 def _pose(detection: BoardDetection, camera: Camera) -> np.ndarray:

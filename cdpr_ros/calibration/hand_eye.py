@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from cdpr_ros.calibration.board import BoardDetection
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.poses import pose_matrix
+from cdpr_ros.core.poses import moved_pose, transform_points
 
 _MIN_VIEWS = 5
 _MIN_TURN_DEG = 5  # root mean square, about the second axis
@@ -64,19 +64,15 @@ def _refined(
 
     All views are fitted together, since one view's distance and tilt are noisy.
     """
-    seen = np.concatenate([camera.undistort(detection.pixels) for detection in detections])
+    detected = np.concatenate([camera.undistort(detection.pixels) for detection in detections])
 
     def residuals(changes: np.ndarray) -> np.ndarray:
-        in_camera = np.linalg.inv(mounts @ _moved(pose, changes[:6])) @ _moved(board, changes[6:12])
+        in_camera = np.linalg.inv(mounts @ moved_pose(pose, changes[:6])) @ moved_pose(board, changes[6:12])
         in_camera[:, :3, :3] *= 1 + changes[12]
         points = np.concatenate(
-            [each.points_m @ view[:3, :3].T + view[:3, 3] for each, view in zip(detections, in_camera, strict=True)]
+            [transform_points(view, each.points_m) for each, view in zip(detections, in_camera, strict=True)]
         )
-        return np.nan_to_num(points[:, :2] / points[:, 2:] - seen).ravel()
+        return np.nan_to_num(points[:, :2] / points[:, 2:] - detected).ravel()
 
     fit = least_squares(residuals, np.zeros(13), max_nfev=50)
-    return _moved(pose, fit.x[:6]), 1 + fit.x[12], float(np.sqrt(2 * np.mean(fit.fun**2)))
-
-
-def _moved(pose: np.ndarray, change: np.ndarray) -> np.ndarray:
-    return pose @ pose_matrix([*change[:3], *Rotation.from_rotvec(change[3:]).as_quat()])
+    return moved_pose(pose, fit.x[:6]), 1 + fit.x[12], float(np.sqrt(2 * np.mean(fit.fun**2)))

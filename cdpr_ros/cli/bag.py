@@ -15,7 +15,7 @@ from threading import Event
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.core.errors import InputError, SettingError
 from cdpr_ros.core.settings import BagSettings, Settings
-from cdpr_ros.core.writing import output_name
+from cdpr_ros.core.writing import output_name, require_new
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -47,8 +47,7 @@ def run(arguments: Namespace) -> int:
     failed = False
     for source, out in jobs[process.process_index :: process.num_processes]:
         try:
-            if out.exists():
-                raise InputError(f"{out} exists already, and is not overwritten")
+            require_new(out)
             with closing(Replay(source, settings)) as replay:
                 print(f"{source}: {' '.join([*replay.topics.images, replay.topics.depth])}", *replay.damage, sep="\n  ")
                 if not arguments.frames:
@@ -67,14 +66,16 @@ def run(arguments: Namespace) -> int:
         print(f"{out}: {counts}{'; interrupted' * stop.is_set()}", *summary.remarks(), sep="\n  ")
         if stop.is_set():
             raise KeyboardInterrupt
-        failed |= summary.rejected > 0
+        failed |= summary.rejected > 0 or replay.is_incomplete
     return int(failed)
 
 
 def _jobs(inputs: list[Path], out: Path) -> list[tuple[Path, Path]]:
+    from cdpr_ros.io.bags.reader import is_bag
+
     if len(inputs) == 1:
         return [(inputs[0], out)]
-    if out.is_file() or (out / "metadata.yaml").exists():
+    if out.is_file() or is_bag(out):
         raise InputError(f"{out} is a bag or a file; end the command with a folder for the results")
     names = [output_name(path) for path in inputs]
     if len(set(names)) < len(names):

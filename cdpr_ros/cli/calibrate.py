@@ -6,8 +6,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
-from cdpr_ros.core.errors import InputError, SettingError
+from cdpr_ros.core.errors import SettingError
 from cdpr_ros.core.settings import RawFormat
+from cdpr_ros.core.writing import require_new
 
 _STEPS = {
     "board": "Write the ChArUco board to print.",
@@ -34,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         required=True,
         type=Path,
         metavar="PNG",
-        help="For each frame, the infrared or colour image that the depth is registered to.",
+        help="For each frame, the rectified infrared or colour image that the depth is registered to.",
     )
     depth.add_argument("--depth-info", required=True, type=Path, metavar="YAML", help="Intrinsics of those images.")
     for step in (depth, table, hand_eye):
@@ -65,8 +66,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if "out" in arguments and arguments.out.exists():
-        raise InputError(f"{arguments.out} exists already, and is not overwritten")
+    if "out" in arguments:
+        require_new(arguments.out)
     if "square_m" in arguments and not 0.002 <= arguments.square_m <= 0.5:
         raise SettingError(f"--square-m is in metres, from 0.002 to 0.5, not {arguments.square_m}")
     if "thickness_m" in arguments and not 0 <= arguments.thickness_m <= 0.05:

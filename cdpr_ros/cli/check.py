@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cdpr_ros.cli.flags import add_flags, read_flags
+from cdpr_ros.cli.flags import add_camera_info_alias, add_flags, read_flags
 from cdpr_ros.core.settings import BagSettings, RawFormat
 
 _TOPICS = ("image_topic", "depth_topic", "camera_info_topic", "depth_info_topic")
@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="A polarizer in the image's centre passes light at this angle, counter-clockwise as displayed. Use 30.",
     )
+    add_camera_info_alias(parser)
     add_flags(parser, BagSettings, only=_SETTINGS)
 
 

@@ -6,7 +6,8 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from cdpr_ros.core.errors import InputError, SettingError
+from cdpr_ros.core.errors import SettingError
+from cdpr_ros.core.writing import require_new
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,10 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.out.exists():
-        raise InputError(f"{arguments.out} exists already, and is not overwritten")
+    require_new(arguments.out)
     if not find_spec("onnxscript"):
-        raise SettingError("export needs onnxscript; in the checkout, run pip install '.[onnx]'")
+        raise SettingError("export needs onnxscript; install the onnx extra, as docs/install.md says")
 
     from cdpr_ros.models.compact.checkpoint import BUNDLED
     from cdpr_ros.models.compact.export import export_onnx

@@ -28,6 +28,13 @@ def add_flags(parser: ArgumentParser, *groups: type[Options], only: Collection[s
         )
 
 
+def add_camera_info_alias(parser: ArgumentParser) -> None:
+    """The name that `cdpr infer` has for the setting camera_info_file."""
+    parser.add_argument(
+        "--camera-info", dest="camera_info_file", default=SUPPRESS, metavar="YAML", help="As --camera-info-file."
+    )
+
+
 def read_flags(arguments: Namespace, group: type[Group], beside: type[Options] = Options) -> Group:
     """`beside` is another group that the same config file may hold."""
     given = {name: getattr(arguments, name) for name, _ in group.options() if name in arguments}

@@ -60,10 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if error.name not in _TRAINING_PACKAGES:
             raise
-        print(
-            f"cdpr: {arguments.command} needs {error.name}; in the checkout, run pip install '.[train]'",
-            file=sys.stderr,
-        )
+        advice = "install the train extra, as docs/install.md says"
+        print(f"cdpr: {arguments.command} needs {error.name}; {advice}", file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     return 1

@@ -78,7 +78,7 @@ class Camera:
 
     def rays(self, device: torch.device | None = None) -> Tensor:
         """(3, H, W) directions with z = 1, so that depth times rays is the point. Cached: do not modify it."""
-        return _rays(self, device)
+        return _rays(self, device or torch.device("cpu"))
 
     def pixels_of(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For (..., 3) points and no distortion: the nearest row and column, and whether the point is in view."""
@@ -95,8 +95,8 @@ class Camera:
         return undistort(seen, self.distortion, self.fisheye) if self.distortion else seen
 
 
-@lru_cache(maxsize=8)
-def _rays(camera: Camera, device: torch.device | None) -> Tensor:
+@lru_cache(maxsize=16)  # each close-up adds two
+def _rays(camera: Camera, device: torch.device) -> Tensor:
     rows, columns = np.indices(camera.size)
     x, y = camera.undistort(np.column_stack([columns.ravel(), rows.ravel()])).T.reshape(2, *camera.size)
     with torch.inference_mode(False):  # training may ask for the same rays later

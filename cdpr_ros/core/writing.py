@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cdpr_ros.core.errors import InputError
+
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
@@ -21,6 +23,11 @@ def atomically(path: Path) -> Iterator[Path]:
     finally:
         if unfinished.is_file():  # on a full disk, it would keep the last free space
             unfinished.unlink()
+
+
+def require_new(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists already, and is not overwritten")
 
 
 def write_json(path: Path, fields: dict[str, Any]) -> None:

@@ -12,13 +12,13 @@ import torch
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.poses import pose_numbers
 from cdpr_ros.core.writing import atomically
 from cdpr_ros.datasets.objects import GroundTruthObject, objects_as_json, read_objects
 from cdpr_ros.geometry.rectification import rectification
 from cdpr_ros.io.files.frames import read_depth_m
 from cdpr_ros.io.files.images import read_image, write_png
 from cdpr_ros.io.files.intrinsics import write_camera
+from cdpr_ros.io.files.numbers import write_numbers, write_pose
 
 DEPTH_FILES = {"depth.png": 10_000, "depth_mm.png": 1000}  # units per metre; depth.png reaches only 6.5 m
 MAX_STEREO_DEPTH_M = 10.0
@@ -102,9 +102,9 @@ def write_frame_folder(
             write_png(unfinished / f"{name}.png", image)
         write_camera(unfinished / "camera_info.yaml", camera)
         if table_plane:
-            np.savetxt(unfinished / "table_plane.txt", [table_plane], fmt="%.6f")
+            write_numbers(unfinished / "table_plane.txt", table_plane)
         if pose is not None:
-            np.savetxt(unfinished / "camera_pose.txt", [pose_numbers(pose)], fmt="%.7f")
+            write_pose(unfinished / "camera_pose.txt", pose)
         if objects is not None:
             (unfinished / "objects.json").write_text(objects_as_json(objects))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cdpr_ros.core.errors import InputError, describe
+from cdpr_ros.core.poses import transform_points
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class GroundTruthObject:
     visible_share: float = 1.0  # of its pixels in the image; other objects hide the rest
 
     def transformed(self, pose: np.ndarray) -> GroundTruthObject:
-        center, axis = pose[:3, :3] @ self.center + pose[:3, 3], pose[:3, :3] @ self.axis
+        center, axis = transform_points(pose, np.array(self.center)), pose[:3, :3] @ self.axis
         return replace(self, center=center.round(5).tolist(), axis=axis.round(5).tolist())
 
 

@@ -33,7 +33,9 @@ def with_noise(frame: Frame, estimator: Estimator, deviation: float) -> Frame:
     picture = Developed(image.rgb.permute(1, 2, 0).numpy(), np.arctan2(sine, cosine) / 2, (strength + 1) / 2)
     if not frame.camera:
         return Frame(picture)
-    depth = frame.depth and replace(frame.depth, camera=frame.camera.resized(*frame.depth.depth_m.shape))
+    depth = frame.depth
+    if depth and not depth.camera:
+        depth = replace(depth, camera=frame.camera.resized(*depth.depth_m.shape))
     return replace(frame, picture=picture, camera=frame.camera.resized(*size), depth=depth)
 
 

@@ -47,11 +47,14 @@ def score(estimate: Estimate, truth: GroundTruth, baseline_m: float = 0.0) -> Ta
 
 
 def fitted(relative: np.ndarray, truth_m: np.ndarray) -> np.ndarray:
-    """The papers' protocol: scale and shift by least squares against the truth, which a robot does not have."""
+    """The papers' protocol: scale and shift by least squares against the truth, which a robot does not have.
+
+    An inverted map is worth as much as a constant one.
+    """
     known = truth_m > 0
     design = np.column_stack([relative[known], np.ones(known.sum())])
     scale, shift = np.linalg.lstsq(design, truth_m[known], rcond=None)[0]
-    return scale * relative + shift if scale > 0 else np.full_like(truth_m, np.nan)
+    return scale * relative + shift if scale > 0 else np.full_like(truth_m, truth_m[known].mean())
 
 
 def fitted_in_inverse(relative: np.ndarray, truth_m: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from cdpr_ros.core.prediction import Prediction, unit_length
 from cdpr_ros.core.resampling import Size
@@ -43,8 +42,8 @@ def averaged(predictions: list[Prediction]) -> Prediction:
     first = predictions[0]
     if len(predictions) == 1:
         return first
-    names = [name for name, value in vars(first).items() if isinstance(value, Tensor)]
-    means: dict[str, Any] = {name: torch.stack([vars(each)[name] for each in predictions]).mean(0) for name in names}
+    maps = [each.maps() for each in predictions]
+    means: dict[str, Any] = {name: torch.stack([each[name] for each in maps]).mean(0) for name in maps[0]}
     shifts = [each.shift_guess for each in predictions if each.shift_guess is not None]
     means["shift_guess"] = sum(shifts) / len(shifts) if len(shifts) == len(predictions) else None
     means["normals"] = unit_length(means["normals"])

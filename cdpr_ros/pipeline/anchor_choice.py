@@ -15,9 +15,10 @@ from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, DistanceAnchor, Plane
 _SAME_DISTANCE = 0.04  # of the distance
 _SAME_TILT_DEG = {"plane": 4, "marker": 10}  # a small marker's tilt is noisy
 _WALL_DEG = 40  # a surface that is steeper than this is not meant to be the table
-_ON_TABLE = {True: 0.04, False: 0.3}  # the share of readings that confirms a plane, beside a floor and otherwise
+_FEW_READINGS, _MANY_READINGS = 0.04, 0.3  # of all readings
 _LEAST_TABLE_HEIGHT_M = 0.25
 _TALLEST_LOAD = 0.6  # of the way from the table to the camera
+_ADVICE = "correct the wrong one (for a depth camera, see depth_unit_m), or choose one with the anchor setting"
 
 
 def choose_anchors(
@@ -31,60 +32,59 @@ def choose_anchors(
     refusals = [describe_refusal(kind, error) for kind, error in measured.items() if isinstance(error, AnchorError)]
     usable = {kind: anchor for kind, anchor in measured.items() if not isinstance(anchor, AnchorError)}
     first = next(iter(measured), "") if settings.anchor == "auto" else settings.anchor
-    for other in usable.values() if first in usable else ():
-        if conflict := _conflict(usable[first], other, camera):
-            advice = (
-                "correct the wrong one (for a depth camera, see depth_unit_m), or choose one with the anchor setting"
-            )
-            return [], [*refusals, f"the {first} anchor and the {other.kind} anchor disagree: {conflict}; {advice}"]
-
     anchors = [usable[kind] for kind in dict.fromkeys([first, settings.fallback_anchor]) if kind in usable]
-    if not anchors and usable:
-        refusals.append(f"to go on with the {next(iter(usable))} anchor in such a case, name it in fallback_anchor")
+    if not anchors:
+        if usable:
+            refusals.append(f"to go on with the {next(iter(usable))} anchor in such a case, name it in fallback_anchor")
+        return [], refusals
+
+    chosen = anchors[0]
+    if first not in measured:
+        refusals.append(f"the frame has no {first} anchor")
+    for other in usable.values():
+        if other is not chosen and (conflict := _conflict(chosen, other, camera)):
+            disagreement = f"the {chosen.kind} anchor and the {other.kind} anchor disagree: {conflict}; {_ADVICE}"
+            return [], [*refusals, disagreement]
     return anchors, refusals
 
 
-def _conflict(first: Anchor, other: Anchor, camera: Camera) -> str:
-    """How two anchors contradict each other; empty if they do not."""
-    if isinstance(first, DistanceAnchor):
-        first, other = other, first
-    if other is first or first.plane is None:
+def _conflict(one: Anchor, another: Anchor, camera: Camera) -> str:
+    """How two anchors of different kinds contradict each other; empty if they do not."""
+    first, second = sorted(
+        (one, another), key=lambda anchor: ["depth", "plane", "marker", "distance"].index(anchor.kind)
+    )
+    if first.plane is None:
         return ""
-    if isinstance(other, DepthAnchor):
-        return _conflict(other, first, camera)
-    plane = (
-        np.append(first.plane[:3], -first.plane[2] * other.distance_m)
-        if isinstance(other, DistanceAnchor)
-        else other.plane
-    )
+    if isinstance(second, DistanceAnchor):  # it has no tilt of its own
+        plane = np.append(first.plane[:3], -first.plane[2] * second.distance_m)
+    else:
+        assert second.plane is not None
+        plane = second.plane
     tilt_deg = math.degrees(math.acos(min(1, abs(first.plane[:3] @ plane[:3]))))
-    is_tilted = (
-        tilt_deg > max(_SAME_TILT_DEG.get(anchor.kind, 0) for anchor in (first, other)) and other.plane is not None
-    )
+    is_tilted = tilt_deg > _SAME_TILT_DEG.get(second.kind, math.inf)
 
-    pixels = [
-        anchor.marker_pixel for anchor in (first, other) if isinstance(anchor, PlaneAnchor) and anchor.marker_pixel
-    ]
-    ray = np.linalg.solve(camera.matrix, [pixels[0][1], pixels[0][0], 1]) if pixels else np.array([0.0, 0, 1])
-    first_m, other_m = (-each[3] / min(each[:3] @ ray, -1e-3) for each in (first.plane, plane))
-    differs = abs(first_m / other_m - 1) > _SAME_DISTANCE
-    if isinstance(first, DepthAnchor):
-        # Its largest plane may be a wall, the floor, or the top of whatever covers the table.
-        is_floor = not is_tilted and first.plane[3] - plane[3] > _LEAST_TABLE_HEIGHT_M
-        heights = _relative_heights(first, plane, camera)
-        on_plane = np.mean(np.abs(heights) < _SAME_DISTANCE / 3)
+    ray = np.array([0.0, 0, 1])
+    if isinstance(second, PlaneAnchor) and second.marker_pixel:  # a marker is exact only where it lies
+        ray = np.linalg.solve(camera.matrix, [*second.marker_pixel[::-1], 1])
+    distances_m = [-each[3] / min(each[:3] @ ray, -1e-3) for each in (first.plane, plane)]
+    ratio = distances_m[0] / distances_m[1]
+
+    if isinstance(first, DepthAnchor):  # its largest plane may be a wall, the floor, or whatever covers the table
+        on_table, far_below = _shares_of_readings(first, plane, camera)
         if tilt_deg > _WALL_DEG:
-            is_through_table = on_plane < _ON_TABLE[True] and np.mean(heights < -0.5) > _ON_TABLE[False]
-            return "the depth camera sees no table, and much that lies far below it" if is_through_table else ""
-        if on_plane > _ON_TABLE[is_floor]:
+            sees_through = on_table < _FEW_READINGS and far_below > _MANY_READINGS
+            return "the depth camera sees no table, and much that lies far below it" if sees_through else ""
+        is_floor = not is_tilted and first.plane[3] - plane[3] > _LEAST_TABLE_HEIGHT_M
+        is_load = not is_tilted and 1 - _TALLEST_LOAD < ratio < 1
+        if is_load or on_table > (_FEW_READINGS if is_floor else _MANY_READINGS):
             return ""
-        differs = differs and not (1 - _TALLEST_LOAD) * other_m < first_m < other_m
     if is_tilted:
         return f"their tables differ by {tilt_deg:.0f} degrees"
-    return f"they put the table {first_m:.3f} and {other_m:.3f} m away" if differs else ""
+    return "they put the table {:.3f} and {:.3f} m away".format(*distances_m) if abs(ratio - 1) > _SAME_DISTANCE else ""
 
 
-def _relative_heights(anchor: DepthAnchor, plane: np.ndarray, camera: Camera) -> np.ndarray:
-    """Of some readings above the plane, where the camera's own height is 1."""
+def _shares_of_readings(anchor: DepthAnchor, plane: np.ndarray, camera: Camera) -> tuple[float, float]:
+    """Those on the plane, and those far below it."""
     depth_m, rays = subsample(anchor.depth_m.isfinite(), anchor.depth_m, camera.rays(anchor.depth_m.device))
-    return plane[:3] @ rays * depth_m / plane[3] + 1
+    heights = plane[:3] @ rays * depth_m / plane[3] + 1  # the camera's own is 1
+    return float(np.mean(np.abs(heights) < _SAME_DISTANCE / 3)), float(np.mean(heights < -0.5))

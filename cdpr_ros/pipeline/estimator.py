@@ -77,9 +77,9 @@ class Estimator:
         """(height, width) at which the model sees a frame of this size."""
         return self._model.input_size(frame_size)
 
-    def warm_up(self) -> None:
-        """Allocate memory and choose kernels now, for the shape of a full IMX250 frame."""
-        self.estimate(Frame(Mosaic(np.full(_FULL_FRAME, 100, np.uint8))))
+    def warm_up(self) -> float:
+        """Allocate memory and choose kernels now, for the shape of a full IMX250 frame. Returns the seconds taken."""
+        return sum(self.estimate(Frame(Mosaic(np.full(_FULL_FRAME, 100, np.uint8)))).timings_ms.values()) / 1e3
 
     @torch.inference_mode()
     def estimate(
@@ -88,7 +88,7 @@ class Estimator:
         """A `Stream` passes its `temporal_filter`. `high_quality` runs the model on four versions of the frame."""
         settings = replace(self.settings, augment="both") if high_quality else self.settings
         timings_ms: dict[str, float] = {}
-        with self._timed("polarization", timings_ms):
+        with self._stage("polarization", timings_ms):
             observation = observe(frame, settings, self.runtime.device, self._model_side(frame), self._remover)
 
         def larger_image(side: int) -> PolarImage:
@@ -97,9 +97,9 @@ class Estimator:
 
         # The model sees the anchor. So after a refusal it runs again, and no output rests on a refused anchor.
         for anchor in [*observation.anchors, None]:
-            with self._timed("model", timings_ms):
+            with self._stage("model", timings_ms):
                 prediction = predict(observation, anchor, self._model, settings, larger_image)
-            with self._timed("geometry", timings_ms):
+            with self._stage("geometry", timings_ms):
                 try:
                     view = anchor_prediction(observation, anchor, prediction, temporal_filter, self.parts)
                     break
@@ -109,7 +109,7 @@ class Estimator:
                         observation, refusals=[*observation.refusals, describe_refusal(anchor.kind, error)]
                     )
         if self._normals_model:
-            with self._timed("model", timings_ms):
+            with self._stage("model", timings_ms):
                 image = model_input(observation.detailed_image, observation, None, settings).image
                 view = replace(view, normals=self._normals_model.predict(image, observation.camera.size))
         return Estimate(observation, prediction, view, settings, timings_ms)
@@ -121,7 +121,7 @@ class Estimator:
         return max(map(max, sizes))
 
     @contextmanager
-    def _timed(self, stage: str, timings_ms: dict[str, float]) -> Iterator[None]:
+    def _stage(self, stage: str, timings_ms: dict[str, float]) -> Iterator[None]:
         start = time.perf_counter()
         with recording_graphs(self.settings.cuda_graphs):
             yield

@@ -75,21 +75,26 @@ def anchor_prediction(
     parts: Sequence[KnownPart] = (),
 ) -> MetricView:
     """Raises `AnchorError` if the anchor does not fit."""
+    anchored = anchor and _fit(anchor, prediction, observation)
     instances = find_instances(prediction, observation.camera, observation.valid)
-    if anchor is None:
+    if not anchored:
         confidence = confidence_without_anchor(prediction.uncertainty)
         confidence = confidence_where_blind(confidence, observation.unusable, None)
         return MetricView(prediction.normals, confidence, instances=instances)
 
-    anchored = _fit(anchor, prediction, observation)
-    table_plane = _table_plane(anchor, prediction, observation.camera)
+    table_plane = anchored.table_plane
     if instances is None or not observation.frame.camera:
         view = finished_view(observation, prediction, anchored, temporal_filter)
         return replace(view, table_plane=table_plane, instances=instances)
 
-    maps = to_numpy(_where_valid(anchored.depth_m, observation)), to_numpy(anchored.expected_error_m)
     labelled = LabelledView(
-        observation.camera, instances, *maps, table_plane, anchored.reliability, anchored.anchor_error_m
+        camera=observation.camera,
+        instances=instances,
+        depth_m=to_numpy(_where_valid(anchored.depth_m, observation)),
+        error_m=to_numpy(anchored.expected_error_m),
+        table_plane=table_plane,
+        reliability=anchored.reliability,
+        anchor_error_m=anchored.anchor_error_m,
     )
     sightings = sight_objects(labelled, prediction)
     measured = [measure_object(each.instance, [(each, np.eye(4))], parts) for each in sightings]
@@ -134,29 +139,32 @@ def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:
     return depth_m if observation.valid is None else depth_m.where(observation.valid, torch.nan)
 
 
-def _table_plane(anchor: Anchor, prediction: Prediction, camera: Camera) -> np.ndarray | None:
-    """The largest plane in a depth image may be a wall, so the one that the model takes for the table comes first."""
-    if isinstance(anchor, DepthAnchor) and anchor.plane is not None and prediction.table is not None:
-        recognised = dominant_plane(anchor.depth_m.where(prediction.table > 0.5, torch.nan), camera)
-        return anchor.plane if recognised is None else recognised
-    return anchor.plane
+def _table_in_depth_image(anchor: DepthAnchor, prediction: Prediction, observation: Observation) -> np.ndarray | None:
+    """Its largest plane may be a wall, so the one that the model takes for the table comes first."""
+    if prediction.table is None or not observation.frame.camera:
+        return anchor.plane
+    recognised = dominant_plane(anchor.depth_m.where(prediction.table > 0.5, torch.nan), observation.camera)
+    return anchor.plane if recognised is None else recognised
 
 
 def _fit(anchor: Anchor, prediction: Prediction, observation: Observation) -> AnchoredDepth:
     camera = observation.camera
     if isinstance(anchor, DepthAnchor):
         anchored = anchor_to_depth(prediction, anchor.depth_m, camera, observation.image.rgb[1])
-        return replace(anchored, expected_error_m=anchored.expected_error_m + anchor.motion_error_m)
+        return replace(
+            anchored,
+            expected_error_m=anchored.expected_error_m + anchor.motion_error_m,
+            table_plane=_table_in_depth_image(anchor, prediction, observation),
+        )
 
     # A table is found only where the model can see. If that is little, the whole fit is in doubt.
-    visible = observation.unusable < 0.5
-    sees_enough = bool(visible.float().mean() > _LEAST_VISIBLE)
+    usable = observation.unusable < 0.5
+    visible = usable if usable.float().mean() > _LEAST_VISIBLE else None
     if isinstance(anchor, PlaneAnchor):
-        details = anchor.kind, anchor.marker_pixel, visible if sees_enough else None
-        anchored = anchor_to_plane(prediction, anchor.plane.tolist(), camera, *details)
+        anchored = anchor_to_plane(prediction, anchor.plane.tolist(), camera, anchor.kind, anchor.marker_pixel, visible)
     else:
-        anchored = anchor_to_distance(prediction, anchor.distance_m, camera, visible if sees_enough else None)
-    return anchored if sees_enough else replace(anchored, reliability=0.5 * anchored.reliability)
+        anchored = anchor_to_distance(prediction, anchor.distance_m, camera, visible)
+    return replace(anchored, reliability=0.5 * anchored.reliability) if visible is None else anchored
 
 
 def _final_normals(

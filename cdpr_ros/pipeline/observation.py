@@ -54,7 +54,8 @@ def observe(
     """`model_side` is the longer side, in pixels, at which the models see the whole frame."""
     frame_size = frame.picture.size
     size = _output_size(frame_size, settings.output_size)
-    marker_side = max(frame_size) // 2 if settings.marker_size_m else 0  # accurate corners need this much detail
+    has_marker = settings.marker_size_m and settings.allows_anchor("marker")
+    marker_side = max(frame_size) // 2 if has_marker else 0  # accurate corners need this much detail
     detailed, camera, valid = rectified_image(frame, max(*size, model_side, marker_side), settings, device, remover)
     camera, valid = camera.resized(*size), None if valid is None else resize_nearest(valid.float(), size) > 0
 

@@ -33,6 +33,7 @@ class Stream:
         """Forget all earlier frames, as after a change of settings."""
         self._bayer, self._bits = "", 0
         self._filter.reset()
+        self._tracker.reset()
 
     def estimate(self, frame: Frame, steady: bool = True, high_quality: bool = False) -> Estimate:
         """Without `steady`, the depth does not depend on earlier frames."""
@@ -51,6 +52,5 @@ class Stream:
         self._bayer = "rggb" if image.sensor == COLOUR_SENSOR else ""
         if image.levels and image.levels.exceeds_12_bits:
             self._bits = 16
-        if (objects := estimate.view.objects) is not None:
-            return replace(estimate, view=estimate.view.with_ids(self._tracker.identify(objects, frame.pose)))
-        return estimate
+        objects = self._tracker.identify(estimate.view.objects or [], frame.pose)  # a frame without any ages them too
+        return estimate if estimate.view.objects is None else replace(estimate, view=estimate.view.with_ids(objects))

@@ -106,9 +106,9 @@ def _downsampling_step(raw: Tensor, min_size: Size) -> int:
 def _raw_tensor(picture: Mosaic | AngleImages, device: torch.device) -> tuple[Tensor, PixelLevels]:
     levels = PixelLevels.of(picture.pixels, picture.bits)
     raw = torch.from_numpy(np.require(picture.pixels, requirements=["C", "W"])).to(device)
-    return _apply_correction(
-        raw, *_on_device(picture.correction, device), levels
-    ) if picture.correction else raw, levels
+    if picture.correction:
+        raw = _apply_correction(raw, *_on_device(picture.correction, device), levels)
+    return raw, levels
 
 
 def _identify_sensor(picture: Mosaic, sensor: str) -> tuple[str, Pattern]:

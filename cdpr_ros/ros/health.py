@@ -23,14 +23,14 @@ _DIAGNOSTIC_FIELDS = ("model", "anchor", "anchor_residual_m", "anchor_inlier_sha
 
 
 class Health:
-    def __init__(self, node: Node, model: str) -> None:
+    def __init__(self, node: Node, model: str, warm_up_s: float) -> None:
         self._node, self._log, self._model = node, node.get_logger(), model
         self._status_publisher = node.create_publisher(Status, "~/status", 10)
         self._diagnostics_publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._counts = dict.fromkeys(FRAME_COUNTS, 0)
         self._status = Status(model=model, reason="no frame has been processed yet")
         self._rejected_last = False
-        self._longest_latency_s = 0.0  # a diffusion model on a CPU is slow without being stuck
+        self._longest_latency_s = warm_up_s  # a diffusion model on a CPU is slow without being stuck
         self._warnings: list[str] = []
         self._skip_count_lock = threading.Lock()
         self._last_arrival = self._last_diagnosis = time.monotonic()
@@ -82,7 +82,10 @@ class Health:
             level, message = DiagnosticStatus.ERROR, images.explain_silence()
             self._log_change("silence", "warning", message)
         elif is_idle and not self._rejected_last and self._counts["frames_processed"] == self._processed_at_diagnosis:
-            level, message = DiagnosticStatus.OK, "frames arrive, but nothing subscribes, so they are not processed"
+            level, message = (
+                DiagnosticStatus.OK,
+                "frames arrive, but nothing subscribes or calls, so they are not processed",
+            )
             self._log_change("silence", "info", message)
         else:
             self._latest.pop("silence", None)

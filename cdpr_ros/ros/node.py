@@ -28,7 +28,8 @@ class DepthNode(LifecycleNode):
         declare_settings(self)
         self._settings = read_settings(self)
         self._estimator: Estimator | None = None
-        self._pipeline: FrameProcessor | None = None
+        self._processor: FrameProcessor | None = None
+        self._warm_up_s = 0.0
         self._requests = Requests(self)
         self._scanning = Scanning(self, self._requests, lambda: self._settings)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -41,14 +42,14 @@ class DepthNode(LifecycleNode):
         return self._try_transition(self._load)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        return self._try_transition(self._start_pipeline)
+        return self._try_transition(self._start)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._stop_pipeline()
+        self._stop()
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._stop_pipeline()
+        self._stop()
         self._estimator = None
         gc.collect()
         torch.cuda.empty_cache()
@@ -57,7 +58,7 @@ class DepthNode(LifecycleNode):
     on_shutdown = on_error = on_cleanup
 
     def destroy_node(self) -> None:
-        self._stop_pipeline()
+        self._stop()
         super().destroy_node()
 
     def _try_transition(self, step: Callable[[], None]) -> TransitionCallbackReturn:
@@ -75,19 +76,19 @@ class DepthNode(LifecycleNode):
         if self._settings.model == "auto" and estimator.runtime.device.type == "cuda":
             self.get_logger().info("on this GPU you can also run the paper's diffusion model, with model:=cdpr")
         with ThreadPoolExecutor(1) as temporary_thread:  # its OpenMP threads exit with it
-            temporary_thread.submit(estimator.warm_up).result()
+            self._warm_up_s = temporary_thread.submit(estimator.warm_up).result()
         self._estimator = estimator
 
-    def _start_pipeline(self) -> None:
+    def _start(self) -> None:
         assert self._estimator, "the state machine configures first"
-        self._pipeline = FrameProcessor(self, self._estimator, self._requests, lambda: self._settings)
-        self._scanning.activate(self._estimator, self._pipeline.enqueue)
+        self._processor = FrameProcessor(self, self._estimator, self._requests, lambda: self._settings, self._warm_up_s)
+        self._scanning.activate(self._estimator, self._processor.enqueue)
 
-    def _stop_pipeline(self) -> None:
-        if self._pipeline:
+    def _stop(self) -> None:
+        if self._processor:
             self._scanning.deactivate()
-            self._pipeline.close()
-            self._pipeline = None
+            self._processor.close()
+            self._processor = None
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         try:

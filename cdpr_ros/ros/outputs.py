@@ -8,8 +8,7 @@ from typing import Any
 from rclpy.node import Node
 
 from cdpr_ros.core.settings import NodeSettings
-from cdpr_ros.io.messages.decoding import stamp_ns
-from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, header_fields, output_fields
+from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, header_of, output_fields
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.ros.classes import build_message, message_class
 
@@ -20,11 +19,7 @@ class Messages(dict[str, Any]):
     """The messages of one estimate, by topic. Each is built on first access, and is None if there is no data."""
 
     def __init__(self, estimate: Estimate, image: Any, settings: NodeSettings) -> None:
-        self._estimate, self._header, self._settings = (
-            estimate,
-            header_fields(stamp_ns(image), image.header.frame_id),
-            settings,
-        )
+        self._estimate, self._header, self._settings = estimate, header_of(image), settings
 
     def __missing__(self, topic: str) -> Any:
         fields = output_fields(topic, self._estimate, self._header, self._settings)

@@ -17,7 +17,7 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from cdpr_ros.io.bags.reader import Bag
-from cdpr_ros.io.messages.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES, is_own_output
+from cdpr_ros.io.messages.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES, is_own_output, is_static_tf
 from cdpr_ros.ros.classes import message_class
 from cdpr_ros.ros.process import STEADY_CLOCK, run_node
 
@@ -37,7 +37,7 @@ class Player(Node):
         self._outputs = {
             topic: self.create_publisher(message_class(kind), topic, _qos(topic))
             for topic, kind in self._bag.topics.items()
-            if not is_own_output(topic)
+            if not is_own_output(topic, self._bag.topics)
         }
         description = ParameterDescriptor(description="Publish the time of recording on /clock.")
         with_clock = self.declare_parameter("clock", False, description).value
@@ -67,7 +67,7 @@ class Player(Node):
 
 
 def _qos(topic: str) -> QoSProfile:
-    latched = topic.endswith("tf_static")
+    latched = is_static_tf(topic)
     return QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE)
 
 

@@ -33,13 +33,19 @@ class Job:
 
 class FrameProcessor:
     def __init__(
-        self, node: Node, estimator: Estimator, requests: Requests, settings: Callable[[], NodeSettings]
+        self,
+        node: Node,
+        estimator: Estimator,
+        requests: Requests,
+        settings: Callable[[], NodeSettings],
+        warm_up_s: float,
     ) -> None:
-        self._node, self._stream, self._requests, self._settings = node, Stream(estimator), requests, settings
+        self._node, self._requests, self._settings = node, requests, settings
+        self._stream = Stream(estimator)
         self._inputs = Inputs(node, self._receive, settings)  # first, because an invalid setting makes it raise
         self._last_settings = settings()
         self._outputs = Outputs(node)
-        self._health = Health(node, str(estimator))
+        self._health = Health(node, str(estimator), warm_up_s)
         self._worker = LatestOnlyWorker(self._run)
         self._timer = node.create_timer(1.0, self._diagnose, clock=STEADY_CLOCK)
         requests.set_active(True)
@@ -57,11 +63,12 @@ class FrameProcessor:
         self._worker.enqueue(task)
 
     @property
-    def _has_subscriber(self) -> bool:
-        return self._outputs.has_subscriber or self._health.has_subscriber
+    def _is_idle(self) -> bool:
+        """Only a call would make it compute."""
+        return self._settings().on_request or not (self._outputs.has_subscriber or self._health.has_subscriber)
 
     def _diagnose(self) -> None:
-        self._health.diagnose(self._inputs.image, self._worker.busy_for_s, is_idle=not self._has_subscriber)
+        self._health.diagnose(self._inputs.image, self._worker.busy_for_s, self._is_idle)
 
     def _receive(self, image: Any) -> None:
         self._health.received()
@@ -78,11 +85,11 @@ class FrameProcessor:
         except Exception as error:  # the worker thread must also survive a bug or running out of memory
             self._node.get_logger().debug(traceback.format_exc())
             self._health.rejected(job.image.header, describe(error))
-            self._requests.fail(job.calls, describe(error))
+            self._requests.finish(job.calls, describe(error))
 
     def _process(self, job: Job) -> None:
         settings, calls = self._settings(), [call for call in job.calls if not call.answer.done()]
-        if not calls and (settings.on_request or not self._has_subscriber):
+        if not calls and self._is_idle:
             self._health.skipped()
             return
         if settings != self._last_settings:

@@ -75,7 +75,7 @@ class Requests:
 
     def set_active(self, active: bool) -> None:
         self._active = active
-        self.fail(list(self._calls), "the node was deactivated")
+        self.finish(list(self._calls), "the node was deactivated")
 
     def calls_for_image(self, stamp_ns: int | None, arrival_ns: int) -> list[Call]:
         """The pending calls that an image can answer. Call once per image, with its stamp if that is the camera's."""
@@ -95,9 +95,6 @@ class Requests:
             response = Service.Response(success=not estimate.reason, reason=estimate.reason, anchor=anchor, **present)
             self.finish(calls, response)
 
-    def fail(self, calls: list[Call], reason: str) -> None:
-        self.finish(calls, reason)
-
     def finish(self, calls: list[Call], answer: Service.Response | Frame | str) -> None:
         with self._lock:
             for call in calls:
@@ -109,7 +106,7 @@ class Requests:
         for call in list(self._calls):
             if time.monotonic() > call.deadline:
                 cause = "no new frame was ready" if call.frames_since_call else "no frame arrived"
-                self.fail([call], f"timed out: {cause}")
+                self.finish([call], f"timed out: {cause}")
 
     async def next_frame(self, deadline: float) -> Frame:
         """The first one taken from now on. Raises `InputError` if none comes."""

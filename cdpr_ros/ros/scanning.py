@@ -13,7 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 
 from cdpr_ros.core.errors import InputError, describe
-from cdpr_ros.core.poses import apparent_motion_m
+from cdpr_ros.core.poses import stands_still
 from cdpr_ros.core.settings import NodeSettings
 from cdpr_ros.frame import Frame
 from cdpr_ros.io.messages.objects import OBJECT_FIELDS
@@ -26,7 +26,6 @@ from cdpr_ros.ros.requests import Requests, deadline_after
 from cdpr_ros.srv import Scan as Service
 
 _TOPICS = {"points": POINT_CLOUD, "objects": OBJECTS, "markers": MARKERS}
-_STILL_M_S = 0.005
 
 
 @dataclass
@@ -95,8 +94,7 @@ class Scanning:
             if frame.pose is None:
                 cause = f"; {'; '.join(frame.warnings)}"
             elif previous and previous.pose is not None:
-                interval_s = abs(frame.stamp_ns - previous.stamp_ns) / 1e9
-                if apparent_motion_m(previous.pose, frame.pose) <= _STILL_M_S * min(interval_s, 0.2) + 1e-4:
+                if stands_still(previous.pose, frame.pose, frame.stamp_ns - previous.stamp_ns):
                     return frame
                 cause = "; the camera did not stand still"
             previous = frame

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -88,7 +87,6 @@ def _figures(maps: Tensor, truth: GroundTruth) -> Figures:
             raise InputError("a normals model is scored on frames that have a normals.png")
         return angle_figures(values[truth.normals.any(2)], truth.normals[truth.normals.any(2)])
     known = truth.depth_m > 0
-    # An inverted map is worth as much as a constant one.
-    depth_m = np.nan_to_num(fitted(values[..., 0], truth.depth_m), nan=truth.depth_m[known].mean()).clip(1e-3)
+    depth_m = fitted(values[..., 0], truth.depth_m).clip(1e-3)
     figures = depth_figures(depth_m[known], truth.depth_m[known])
     return {name: figures[name] for name in ("AbsRel", "within 1.05", "within 1.25")}

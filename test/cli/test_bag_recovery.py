@@ -131,3 +131,9 @@ def test_a_full_disk_leaves_the_earlier_results_of_infer(tmp_path):
     earlier = {path.name: path.read_bytes() for path in (tmp_path / "out" / "frame").iterdir()}
     run_with_little_space(*command, max_bytes=100_000)
     assert {path.name: path.read_bytes() for path in (tmp_path / "out" / "frame").iterdir()} == earlier
+
+
+def test_the_command_fails_if_a_whole_part_was_left_out(tmp_path):
+    recording(tmp_path / "in").with_name("in_1.mcap").write_bytes(b"not a bag")
+    assert bag(tmp_path / "in", tmp_path / "out", *QUICK) == 1
+    assert (tmp_path / "out" / "metadata.yaml").exists()

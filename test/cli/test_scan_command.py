@@ -51,7 +51,7 @@ def test_mistakes_are_refused_before_anything_is_written(views, tmp_path, capsys
         (views[0], views[0], "--out", tmp_path / "out"): "two outputs would be named view0",
         (*views, "--out", tmp_path / "out", "--labels", views[0]): "is not empty",
         (BAG, "--out", tmp_path / "out"): "--pose-frame",
-        (BAG, "--out", tmp_path / "out", "--pose-frame", "base"): "TF does not link 'base'",
+        (BAG, "--out", tmp_path / "out", "--pose-frame", "base"): "and 'base'",
     }.items():
         assert scan(*arguments) == 1
         assert message in capsys.readouterr().err
@@ -65,5 +65,12 @@ def test_from_a_long_recording_the_frames_at_its_stops_are_chosen():
     poses = [np.eye(4) + x * np.eye(4, k=3) for x in positions_m]
     picture = Mosaic(np.zeros((8, 8), np.uint8))
     chosen = choose_viewpoints(RecordedFrame(0, None, Frame(picture, pose=pose)) for pose in poses)
-    assert len(chosen) <= 20
-    assert {0, 0.3, 0.6, 0.9} <= {frame.pose[0, 3] for frame in chosen.values()}
+    assert [frame.pose[0, 3] for frame in chosen.values()] == [0, 0.3, 0.6, 0.9]
+
+
+def test_a_recording_without_stops_gives_at_most_twenty_views_along_its_path():
+    picture = Mosaic(np.zeros((8, 8), np.uint8))
+    frames = [Frame(picture, pose=np.eye(4) + x * np.eye(4, k=3)) for x in np.linspace(0, 2, 300)]
+    chosen = choose_viewpoints(RecordedFrame(0, None, frame) for frame in frames)
+    assert 10 <= len(chosen) <= 20
+    assert np.ptp([frame.pose[0, 3] for frame in chosen.values()]) > 1.7

@@ -176,3 +176,24 @@ def test_a_wrong_depth_image_is_refused(sensor_m, cause):
 def test_a_model_that_gives_noise_gives_no_metres(anchor):
     with pytest.raises(AnchorError):
         anchor(SCENE, SCENE.prediction(np.random.default_rng(0).random(CAMERA.size), shift=None))
+
+
+def test_a_hole_in_an_obstacle_that_the_model_missed_is_not_trusted():
+    sensor_m = SCENE.table_m.copy()
+    sensor_m[10:50, 10:40] -= 0.1
+    sensor_m[20:40, 30:50] = np.nan  # across the obstacle's edge
+    anchored = anchor_to_depth(SCENE.prediction(SCENE.depth_m), tensor(sensor_m), CAMERA)
+    assert anchored.expected_error_m[20:40, 30:40].median() > 0.02
+
+
+def test_a_markers_tilt_counts_for_more_with_the_distance_from_it():
+    prediction = replace(SCENE.prediction(SCENE.depth_m), uncertainty=torch.full(CAMERA.size, 1e-3))
+    error_m = anchor_to_plane(prediction, SCENE.plane, CAMERA, "marker", (100, 10)).expected_error_m
+    assert error_m[100, 150] > 5 * error_m[100, 10]
+
+
+def test_a_distance_gives_the_tables_plane_also_when_a_wall_fills_more_of_the_view():
+    is_wall, prediction = np.indices(CAMERA.size)[0] < 75, SCENE.prediction(SCENE.depth_m)
+    prediction.normals[:, is_wall] = tensor([[0], [0.766], [-0.643]])
+    anchored = anchor_to_distance(replace(prediction, table=tensor(~is_wall & ~SCENE.glass)), 0.6, CAMERA)
+    assert anchored.table_plane == pytest.approx(SCENE.plane, abs=1e-3)

@@ -50,6 +50,7 @@ class AnchoredDepth:
     fit: AnchorFit
     measured: Tensor | None = None  # (H, W), true where the depth is a depth camera's own reading
     reliability: float = 1.0  # the probability that the anchor itself is right
+    table_plane: np.ndarray | None = None  # the one that it was fitted to
 
     @cached_property
     def anchor_error_m(self) -> float:

@@ -18,6 +18,7 @@ from cdpr_ros.geometry.surfaces import dilate
 
 _SENSOR_ERROR_AT_1_M = 0.0025  # of a common stereo camera; it grows with the square of the distance
 _MISUNDERSTOOD_ERROR = 0.1  # of the depth, for a model that disagrees with most of a good depth image
+_FILL_ERROR = 0.5  # of how far the readings around a hole have moved it
 
 
 def anchor_to_depth(
@@ -78,7 +79,8 @@ def _joined(
     near_glass = dilate(transparency, 2)  # the mask tends to miss a rim
     doubt_m = near_glass * (model_error_m + (depth_m - model_m).abs())
     sensor_error_m = _SENSOR_ERROR_AT_1_M * depth_m.square() + doubt_m
-    return depth_m, torch.where(from_sensor, sensor_error_m, model_error_m), from_sensor
+    filled_error_m = model_error_m.hypot(_FILL_ERROR * (filled_m - model_m))
+    return depth_m, torch.where(from_sensor, sensor_error_m, filled_error_m), from_sensor
 
 
 def _denoised(sensor_m: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -12,10 +11,11 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, centrality, clear_of_glass
-from cdpr_ros.geometry.anchors.plane import anchor_to_plane
+from cdpr_ros.geometry.anchors.plane import anchor_to_plane, with_tilt_error
 from cdpr_ros.geometry.robust import subsample
 
 _NEARLY_PARALLEL = math.cos(math.radians(10))
+_LEAST_TABLE_PROBABILITY = 0.3
 _TILT_ERROR_RAD = math.radians(3)
 
 
@@ -24,9 +24,12 @@ def anchor_to_distance(
 ) -> AnchoredDepth:
     """`distance_m` runs along the optical axis from the lens to the table, whatever stands in between."""
     rays = camera.rays(prediction.normals.device)
-    normals, directions = subsample(clear_of_glass(prediction.transparency), prediction.normals, rays)
+    usable = clear_of_glass(prediction.transparency)
+    for mask in (visible, None if prediction.table is None else prediction.table > _LEAST_TABLE_PROBABILITY):
+        usable = usable if mask is None else usable & mask
+    normals, directions = subsample(usable, prediction.normals, rays)
     if not normals.size:
-        raise AnchorError("glass fills the view")
+        raise AnchorError("the table itself is not in view")
     candidates = normals[:, :: normals.shape[1] // 128 + 1].T
     normal = candidates[((candidates @ normals > _NEARLY_PARALLEL) @ centrality(directions, camera)).argmax()]
     for _ in range(3):
@@ -34,5 +37,5 @@ def anchor_to_distance(
         normal /= np.linalg.norm(normal)
     a, b, c = normal.tolist()
     anchored = anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance", visible=visible)
-    off_axis_m = rays[0].hypot(rays[1]) * anchored.depth_m
-    return replace(anchored, expected_error_m=anchored.expected_error_m.hypot(_TILT_ERROR_RAD * off_axis_m))
+    rows, columns, _ = camera.pixels_of(np.array([0, 0, distance_m]))
+    return with_tilt_error(anchored, camera, (int(rows), int(columns)), _TILT_ERROR_RAD)

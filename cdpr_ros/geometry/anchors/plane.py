@@ -24,6 +24,7 @@ _MAX_CONTACT_GAP_M = 0.05  # the model often gives a marker a thickness of a few
 _TALLEST_BOX_M = 0.35  # a longer drop is the floor
 _LEAST_LOWER_SHARE = 0.2
 _LEAST_LEAD = 0.08  # in probability; the floor around a small table looks about as much like a table
+_MARKER_TILT_ERROR_RAD = math.radians(1)
 _MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
 # The doubt about a plane, by its angle to the model's normals on the table. The model itself can be 10 degrees off.
 _TILTS_DEG, _DOUBTS = (4, 6, 10, 12), (0, 0.25, 0.35, 1)
@@ -55,7 +56,8 @@ def anchor_to_plane(
 
     `contact` is a pixel (row, column) that is known to lie on it. Only the `visible` pixels (H, W) are fitted.
     """
-    *direction, distance_m = normalised(plane).tolist()
+    table_plane = normalised(plane)
+    *direction, distance_m = table_plane.tolist()
     normal = prediction.normals.new_tensor(direction)
     plane_m = -distance_m / torch.tensordot(normal, camera.rays(normal.device), 1)
 
@@ -83,9 +85,18 @@ def anchor_to_plane(
 
     if contact and height_m[contact].abs() > _MAX_CONTACT_GAP_M:
         raise AnchorError("it does not lie on the table itself; take it off whatever it stands on")
-    if (doubt := 0 if kind == "distance" else _tilt_probability(prediction, table, np.array(direction))) > _MAX_DOUBT:
+    if (doubt := 0 if kind == "distance" else _tilt_probability(prediction, table, table_plane[:3])) > _MAX_DOUBT:
         raise AnchorError("it is tilted against the table in the image; measure it again with `cdpr calibrate table`")
-    return replace(anchored, reliability=1 - doubt)
+    if contact:
+        anchored = with_tilt_error(anchored, camera, contact, _MARKER_TILT_ERROR_RAD)
+    return replace(anchored, reliability=1 - doubt, table_plane=table_plane)
+
+
+def with_tilt_error(anchored: AnchoredDepth, camera: Camera, pivot: tuple[int, int], error_rad: float) -> AnchoredDepth:
+    """For a plane that is exact at one pixel (row, column), and may be tilted about it."""
+    rays = camera.rays(anchored.depth_m.device)
+    lever_m = torch.hypot(*(rays[:2] - rays[:2, pivot[0], pivot[1], None, None])) * anchored.depth_m
+    return replace(anchored, expected_error_m=anchored.expected_error_m.hypot(error_rad * lever_m))
 
 
 def _recognised_table(probability: Tensor, parallel: Tensor) -> Tensor:

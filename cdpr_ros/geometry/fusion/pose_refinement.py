@@ -7,16 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import least_squares
-from scipy.spatial.transform import Rotation
 
+from cdpr_ros.core.poses import moved_pose, untransform_points
 from cdpr_ros.geometry.fusion.association import Track, sightings_of
 from cdpr_ros.geometry.fusion.views import PosedView
-from cdpr_ros.geometry.objects.fitting import Evidence, fit_solid
+from cdpr_ros.geometry.objects.fitting import OUTLINE_ERROR_PX, Evidence, fit_solid
 from cdpr_ros.geometry.objects.sighting import Sighting
 from cdpr_ros.geometry.objects.solid import Solid
 
 _POSE_ERRORS = np.repeat([0.003, np.radians(0.3)], 3)  # typical of a hand-eye calibration
-_OUTLINE_ERROR_PX = 2.0
 _TABLE_ERRORS = np.array([*[np.radians(0.15)] * 3, 0.001])
 _OTHER_PLANE = 15  # deviations; beyond that, this view has found another surface
 _ROUNDS = 3
@@ -49,20 +48,18 @@ def _refined_pose(
         points = solid.rings(72).reshape(-1, 3)
         contacts.append(points[(tangents[-1] @ view.pose[:3, :3].T @ points.T).argmax(1)])
         pixel_m = sighting.guess.center[2] / view.maps.camera.fx
-        errors_m.append(np.full(len(tangents[-1]), np.hypot(_OUTLINE_ERROR_PX * pixel_m, misfit_m)))
+        errors_m.append(np.full(len(tangents[-1]), np.hypot(OUTLINE_ERROR_PX * pixel_m, misfit_m)))
     normals, points, error_m = np.concatenate(tangents), np.concatenate(contacts), np.concatenate(errors_m)
     table = np.median(tables, 0) if view.maps.table_plane is not None else None
     if table is not None and (np.abs(_table(view, view.pose, middle) - table) > _OTHER_PLANE * _TABLE_ERRORS).any():
         table = None
 
     def moved(change: np.ndarray) -> np.ndarray:
-        step, (shift_m, turn_rad) = np.eye(4), (change * _POSE_ERRORS).reshape(2, 3)
-        step[:3, :3], step[:3, 3] = Rotation.from_rotvec(turn_rad).as_matrix(), shift_m
-        return view.pose @ step
+        return moved_pose(view.pose, change * _POSE_ERRORS)
 
     def deviations(change: np.ndarray) -> np.ndarray:
         pose = moved(change)
-        gaps_m = ((points - pose[:3, 3]) @ pose[:3, :3] * normals).sum(1)
+        gaps_m = (untransform_points(pose, points) * normals).sum(1)
         tilt = [] if table is None else (_table(view, pose, middle) - table) / _TABLE_ERRORS
         return np.concatenate([gaps_m / error_m, tilt, change])
 

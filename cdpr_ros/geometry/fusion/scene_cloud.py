@@ -17,7 +17,7 @@ _GLASS_COLOUR = np.frombuffer(bytes([230, 210, 170, 254]), "<f4")[0]
 def scene_cloud(clouds: Iterable[tuple[np.ndarray, np.ndarray]], objects: Sequence[TransparentObject]) -> np.ndarray:
     """(N,) `POINT` records: the most confident in each voxel, from each organised cloud with its pose.
 
-    The sides of round objects that no view saw come from their shapes.
+    Each round object also adds the whole side of its shape, so that it is closed where no view saw it.
     """
     parts = [_in_scene(points, pose) for points, pose in clouds] + [_side(each) for each in objects if each.is_round]
     rows = np.concatenate(parts)

@@ -9,6 +9,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from cdpr_ros.core.poses import transform_points, untransform_points
 from cdpr_ros.geometry.objects.sighting import LabelledView, Sighting
 from cdpr_ros.geometry.objects.solid import TransparentObject
 
@@ -26,10 +27,10 @@ class PosedView:
     objects: Sequence[TransparentObject]  # one for each sighting, as this view alone measures it
 
     def to_scene(self, points: np.ndarray) -> np.ndarray:
-        return points @ self.pose[:3, :3].T + self.pose[:3, 3]
+        return transform_points(self.pose, points)
 
     def from_scene(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.pose[:3, 3]) @ self.pose[:3, :3]
+        return untransform_points(self.pose, points)
 
     def sees_past(self, points: np.ndarray, slack_m: np.ndarray | float = _OCCLUSION_SLACK_M) -> np.ndarray:
         """Whether this view shows that each of the (..., 3) points in the scene is empty space."""

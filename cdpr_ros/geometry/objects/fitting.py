@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdpr_ros.core.poses import transform_points
 from cdpr_ros.geometry.objects.sighting import Sighting
 from cdpr_ros.geometry.objects.solid import Solid, frame_around
 
 PosedSighting = tuple[Sighting, np.ndarray]  # with the pose (4, 4) of its camera
 
-_OUTLINE_ERROR_PX = 2.0
+OUTLINE_ERROR_PX = 2.0
 _SUPPORT_ERROR_M = 0.001
 _UPRIGHT, _SAME_DIRECTION = np.cos(np.radians([20, 5]))
 _UPRIGHT_ERROR_RAD, _AXIS_ERROR_RAD = 0.01, 0.15
@@ -51,7 +52,7 @@ class Evidence:
         self.pixel_m = np.repeat([each.guess.center[2] / each.view.camera.fx for each, _ in sightings], counts)
         self.repeats = np.repeat(repeats, counts)
         share = len(sightings)  # all views together give as many points as one does
-        self.points = np.concatenate([each.points[::share] @ pose[:3, :3].T + pose[:3, 3] for each, pose in sightings])
+        self.points = np.concatenate([transform_points(pose, each.points[::share]) for each, pose in sightings])
         self.point_errors_m = _DEPTH_GAIN * np.concatenate([each.point_errors_m[::share] for each, _ in sightings])
         self.up, self.support = _up_and_support(sightings, centre)
         self._whitening = [self._centre_whitening(number) for number in range(len(sightings))]
@@ -174,7 +175,7 @@ def solve(
     for _ in range(_STEPS):
         outline_m, others = errors(best + nudges)
         misfit_m = float(np.abs(outline_m[0]).sum() / (np.count_nonzero(outline_m[0]) + 1e-9))
-        outline_error_m = np.hypot(_OUTLINE_ERROR_PX * evidence.pixel_m, 2 * misfit_m) * evidence.repeats**0.5
+        outline_error_m = np.hypot(OUTLINE_ERROR_PX * evidence.pixel_m, 2 * misfit_m) * evidence.repeats**0.5
         deviations = np.hstack([outline_m / outline_error_m, others])
         jacobian = (deviations[1:] - deviations[0]) / step_m
         weighted = jacobian / (1 + np.square(deviations[0] / 2))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdpr_ros.core.poses import untransform_points
 from cdpr_ros.geometry.objects.fitting import Evidence, Fit, PosedSighting, fit_solid
 from cdpr_ros.geometry.objects.parts import KnownPart, recognise
 from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObject
@@ -73,7 +74,7 @@ def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
     largest = []
     for sighting, pose in sightings:
         view = sighting.view
-        seen = (points - pose[:3, 3]) @ pose[:3, :3]
+        seen = untransform_points(pose, points)
         rows, columns, in_view = view.camera.pixels_of(seen)
         is_free = in_view & (view.depth_m[rows, columns] > seen[..., 2]) & ~sighting.is_near(rows, columns)
         largest.append(np.where(is_free.any(2), 0, _SHRINKINGS[:, None]).max(0))

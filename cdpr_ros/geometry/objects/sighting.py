@@ -11,13 +11,13 @@ from scipy import ndimage
 from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.distortion import circle
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.core.resampling import values_at
 from cdpr_ros.geometry.objects.solid import Solid
 from cdpr_ros.geometry.robust import weighted_mode
 
-_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_DIRECTIONS = circle(32)
 _LONGEST_EDGES = 4
 _OUTLINE_OFFSET_PX = 0.3  # from the centre of an object's outermost pixel
 _VOTERS, _SURFACE_POINTS = 400, 48
@@ -97,21 +97,23 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
     around = tuple(slice(max(0, side.start - reach), side.stop + reach) for side in box)
     support = _support(view, guess, around, distance_error_m)
     samples = np.linspace(0, len(depth_m) - 1, _SURFACE_POINTS + 2, dtype=int)[1:-1]
+    tangents, is_cut = _tangents(view, instance, around, centre[2], support)
     return Sighting(
-        view,
-        instance,
-        pixels,
-        *_tangents(view, instance, around, centre[2], support),
-        rays.T[samples],
-        at_voters(prediction.normals).T[samples],
-        (rays * depth_m).T[samples],
-        view.error_m[voters][samples],
-        guess,
-        error_m,
-        distance_error_m,
-        open_probability,
-        at_voters(prediction.object_mask).mean(),
-        support,
+        view=view,
+        instance=instance,
+        pixels=pixels,
+        tangents=tangents,
+        is_cut=is_cut,
+        rays=rays.T[samples],
+        normals=at_voters(prediction.normals).T[samples],
+        points=(rays * depth_m).T[samples],
+        point_errors_m=view.error_m[voters][samples],
+        guess=guess,
+        guess_error_m=error_m,
+        distance_error_m=distance_error_m,
+        open_probability=open_probability,
+        confidence=at_voters(prediction.object_mask).mean(),
+        support=support,
     )
 
 

@@ -7,6 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from cdpr_ros.core.distortion import circle
+from cdpr_ros.core.poses import transform_points
+
 Self = TypeVar("Self", bound="Solid")
 
 PROFILE_STEPS = 17
@@ -36,12 +39,11 @@ class Solid:
         return frame_around(self.axis)
 
     def transformed(self: Self, pose: np.ndarray) -> Self:
-        return replace(self, center=pose[:3, :3] @ self.center + pose[:3, 3], axis=pose[:3, :3] @ self.axis)
+        return replace(self, center=transform_points(pose, self.center), axis=pose[:3, :3] @ self.axis)
 
     def rings(self, count: int = 24) -> np.ndarray:
         """(radii, count, 3) points on its side."""
-        angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
-        outward = np.column_stack([np.cos(angles), np.sin(angles)]) @ self.rotation.T[:2]
+        outward = circle(count) @ self.rotation.T[:2]
         return self.center + self.heights_m[:, None, None] * self.axis + self.radii_m[:, None, None] * outward
 
     def overhang_m(self, points: np.ndarray) -> np.ndarray:

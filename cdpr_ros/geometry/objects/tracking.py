@@ -22,6 +22,10 @@ class ObjectTracker:
         self._ids = cycle(range(1, 2**16))  # they must fit into a 16-bit image
         self._known: dict[int, tuple[TransparentObject, int]] = {}  # with the frames since it was last seen
 
+    def reset(self) -> None:
+        """Forget the objects. Their ids are not given out again."""
+        self._known = {}
+
     def identify(self, objects: Sequence[TransparentObject], pose: np.ndarray | None) -> list[TransparentObject]:
         """The same objects with lasting ids. With the camera's `pose`, they also last while the camera moves."""
         seen = [each if pose is None else each.transformed(pose) for each in objects]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -18,8 +18,7 @@ from cdpr_ros.io.bags.serialization import serialize
 from cdpr_ros.io.bags.storage import Record
 from cdpr_ros.io.bags.writer import Recorder
 from cdpr_ros.io.files.frame_export import export_frame
-from cdpr_ros.io.messages.decoding import stamp_ns
-from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, header_fields, output_fields
+from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, header_of, output_fields
 from cdpr_ros.io.messages.status import FRAME_COUNTS, processed_status, rejected_status
 from cdpr_ros.io.messages.topics import DETECTIONS, MARKERS, STATUS, TRANSFORMS
 from cdpr_ros.pipeline.estimator import Estimator
@@ -64,7 +63,7 @@ def process_bag(replay: Replay, out: Path, estimator: Estimator, settings: BagSe
             outputs["status"] |= dict(zip(FRAME_COUNTS, counts, strict=True)) | {"model": str(estimator)}
             for name in settings.output_names:
                 if recorded.image and (fields := outputs.get(name)):
-                    data = serialize(RECORDABLE_TYPES[name], {"header": _header(recorded.image)} | fields)
+                    data = serialize(RECORDABLE_TYPES[name], {"header": header_of(recorded.image)} | fields)
                     recorder.write(Record(f"/cdpr/{name}", recorded.time_ns, data), RECORDABLE_TYPES[name])
             recorder.commit()
     return summary
@@ -80,7 +79,9 @@ def export_bag(replay: Replay, out: Path, settings: BagSettings, stop: Event) ->
         if settings.pose_frame and frame.pose is None:
             summary.reject("; ".join(frame.warnings))
             continue
-        export_frame(out / f"{number:06}", frame, settings)
+        export_frame(
+            out / f"{number:06}", replace(frame, table_plane=settings.table_plane or frame.table_plane), settings
+        )
         summary.processed += 1
         for remark in (*frame.failed_anchors.values(), *frame.warnings):
             summary.note(remark)
@@ -96,17 +97,13 @@ def _until_stopped(
             return
 
 
-def _header(image: Any) -> dict[str, Any]:
-    return header_fields(stamp_ns(image), image.header.frame_id)
-
-
 def _process(recorded: RecordedFrame, stream: Stream, settings: BagSettings, summary: BagSummary) -> dict[str, Any]:
     """The fields of each output's message, and always those of the status."""
     try:
         if recorded.frame is None:
             raise InputError(recorded.error)
         estimate = stream.estimate(recorded.frame, settings.steady)
-        header, names = _header(recorded.image), OUTPUT_TYPES.keys() & settings.output_names
+        header, names = header_of(recorded.image), OUTPUT_TYPES.keys() & settings.output_names
         outputs = {name: output_fields(name, estimate, header, settings) for name in names}
     except (CdprError, RuntimeError) as error:  # torch raises RuntimeError when it is out of memory
         summary.reject(describe(error))

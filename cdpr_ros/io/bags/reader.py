@@ -31,6 +31,7 @@ class Bag:
     def __init__(self, path: Path, types: Collection[str]) -> None:
         self.path, self._types, self._cleanup = path, get_typestore(Stores.ROS2_JAZZY), ExitStack()
         self.damage: list[str] = []  # what is missing from it
+        self.is_incomplete = False  # a whole file of it is left out
         if not path.exists():
             raise InputError(f"there is no bag at {path}")
         if path.suffix == ".bag" and path.is_file():
@@ -74,6 +75,7 @@ class Bag:
             listed = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
             missing = {_part_name(name) for name in listed} - set(map(_part_name, files))
             self.damage += [f"{name} is missing" for name in sorted(missing)]
+            self.is_incomplete = bool(missing)
         except (OSError, ValueError, KeyError, TypeError):
             self.damage.append("it has no readable metadata.yaml, so its last file may be missing")
         return files
@@ -84,6 +86,7 @@ class Bag:
         except Exception as error:
             advice = "; try the .recover command of sqlite3" if ".db3" in path.suffixes else ""
             self.damage.append(f"{path.name} cannot be read ({describe(error)}){advice}")
+            self.is_incomplete = True
             return None
         if isinstance(file, UnfinishedMcap):
             self.damage.append(f"{path.name} is cut short after {file.counts.total()} messages")

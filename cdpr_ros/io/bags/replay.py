@@ -16,7 +16,7 @@ from cdpr_ros.io.bags.reader import Bag
 from cdpr_ros.io.bags.storage import Record
 from cdpr_ros.io.bags.topics import find_topics
 from cdpr_ros.io.messages.assembler import Assembler
-from cdpr_ros.io.messages.topics import RECORDED_TYPES, TRANSFORMS
+from cdpr_ros.io.messages.topics import RECORDED_TYPES, TRANSFORMS, is_static_tf
 from cdpr_ros.io.messages.transforms import LONGEST_WAIT_S
 
 _LOOK_AHEAD_NS = 250_000_000  # a frame's depth image may be recorded after it
@@ -35,6 +35,7 @@ class Replay:
     def __init__(self, path: Path, settings: RecordingSettings) -> None:
         self._bag, self._settings = Bag(path, RECORDED_TYPES), settings
         self.topics, self.damage = find_topics(self._bag, settings), self._bag.damage
+        self.is_incomplete = self._bag.is_incomplete
         self._decode_errors: set[str] = set()  # on other topics; reported with the next frame
         self._assembler = Assembler(settings, self.topics)
 
@@ -48,7 +49,7 @@ class Replay:
         """`on_transforms` is given every TF record, in the order of time with the frames."""
         topics = [topic for topic, kind in self._bag.topics.items() if kind == TRANSFORMS]
         # A static link may be recorded late. Its first value holds from the start.
-        for static in reversed(list(self._bag.records([topic for topic in topics if topic.endswith("tf_static")]))):
+        for static in reversed(list(self._bag.records(list(filter(is_static_tf, topics))))):
             self._store(static)
         transforms = self._bag.records(topics)
         ahead = deque[Record]()  # TF is read further ahead than the images, since it may come at a low rate
@@ -89,7 +90,7 @@ class Replay:
         elif record.topic == self.topics.depth:
             self._assembler.depth.add(message, record.time_ns)
         elif self._bag.topics[record.topic] == TRANSFORMS:
-            self._assembler.transforms.add(message, is_static=record.topic.endswith("tf_static"))
+            self._assembler.transforms.add(message, is_static=is_static_tf(record.topic))
         if record.topic == self.topics.camera_info:
             self._assembler.add_camera_info(message)
         if record.topic == self.topics.depth_info:

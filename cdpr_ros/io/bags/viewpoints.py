@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.poses import apparent_motion_m
+from cdpr_ros.core.poses import apparent_motion_m, stands_still
 from cdpr_ros.frame import Frame
 from cdpr_ros.io.bags.replay import RecordedFrame
 
@@ -13,23 +15,44 @@ _MAX_VIEWS = 20
 _LEAST_SPACING_M = 0.04
 
 
+class _Candidate(NamedTuple):
+    speed: float
+    number: int
+    is_still: bool
+    frame: Frame
+
+
 def choose_viewpoints(recorded: Iterable[RecordedFrame]) -> dict[int, Frame]:
-    """By their number in the bag: from each stretch of the camera's path, the frame at which it moved most slowly."""
-    chosen: list[tuple[float, int, Frame]] = []  # with the speed
-    spacing_m, previous, stretch_start, cause = _LEAST_SPACING_M, None, None, "it has no images"
+    """By their number in the bag: from each stretch of the camera's path, the frame at which it moved most slowly.
+
+    If the camera stopped at two or more places, only those count.
+    """
+    chosen: list[_Candidate] = []
+    spacing_m, stretch_start, cause = _LEAST_SPACING_M, None, "it has no images"
+    previous_pose, previous_ns = None, 0
     for number, each in enumerate(recorded):
         if not each.frame or (pose := each.frame.pose) is None:
             cause = "; ".join(each.frame.warnings) if each.frame else each.error
             continue
-        speed = apparent_motion_m(previous, pose) if previous is not None else float("inf")
-        previous = pose
+        candidate = _Candidate(math.inf, number, False, each.frame)
+        if previous_pose is not None:
+            is_still = stands_still(previous_pose, pose, each.time_ns - previous_ns)
+            candidate = _Candidate(apparent_motion_m(previous_pose, pose), number, is_still, each.frame)
+        previous_pose, previous_ns = pose, each.time_ns
         if stretch_start is None or apparent_motion_m(stretch_start, pose) > spacing_m:
             stretch_start = pose
-            chosen.append((speed, number, each.frame))
+            chosen.append(candidate)
         else:
-            chosen[-1] = min(chosen[-1], (speed, number, each.frame))
+            chosen[-1] = min(chosen[-1], candidate)
+        if len(chosen) > _MAX_VIEWS:
+            chosen[:-1] = _preferring_stops(chosen[:-1])
         if len(chosen) > _MAX_VIEWS:
             chosen, spacing_m = [min(chosen[at : at + 2]) for at in range(0, len(chosen), 2)], 2 * spacing_m
     if not chosen:
         raise InputError(f"no frame of the bag has a pose: {cause}")
-    return {number: frame for _, number, frame in chosen}
+    return {each.number: each.frame for each in _preferring_stops(chosen)}
+
+
+def _preferring_stops(candidates: list[_Candidate]) -> list[_Candidate]:
+    stops = [each for each in candidates if each.is_still]
+    return stops if len(stops) > 1 else candidates

@@ -12,6 +12,7 @@ from mcap.writer import MCAP0_MAGIC, CompressionType, Writer
 from cdpr_ros.core.writing import atomically
 from cdpr_ros.io.bags.serialization import definition
 from cdpr_ros.io.bags.storage import Record
+from cdpr_ros.io.messages.topics import is_static_tf
 
 # The records that end an MCAP file without an index: data end and footer.
 _ENDING = struct.pack("<BQIBQQQI", 0x0F, 4, 0, 0x02, 20, 0, 0, 0) + MCAP0_MAGIC
@@ -102,4 +103,4 @@ class Recorder:
 
 
 def _qos(topic: str) -> str:
-    return _LATCHED if topic.endswith("tf_static") else ""
+    return _LATCHED if is_static_tf(topic) else ""

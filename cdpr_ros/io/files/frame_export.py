@@ -1,20 +1,19 @@
-"""Writes a frame as a frame folder that reads back without any settings."""
+"""Writes a frame as a frame folder that reads back without the settings of its raw format."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 import yaml
 
-from cdpr_ros.core.poses import pose_numbers
 from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.core.writing import atomically
 from cdpr_ros.frame import AngleImages, DepthReading, Frame, Mosaic
 from cdpr_ros.io.files import anchor_faults
 from cdpr_ros.io.files.images import depth_as_uint16, write_png
 from cdpr_ros.io.files.intrinsics import write_camera
+from cdpr_ros.io.files.numbers import write_numbers, write_pose
 from cdpr_ros.io.raw import ANGLES_DEG
 
 
@@ -32,9 +31,9 @@ def export_frame(destination: Path, frame: Frame, form: RawFormat) -> None:
             faults = {**frame.failed_anchors, "motion_error_m": motion_error_m}
             (folder / anchor_faults.FILE_NAME).write_text(yaml.safe_dump(faults))
         if frame.table_plane:
-            _write_numbers(folder / "table_plane.txt", frame.table_plane)
+            write_numbers(folder / "table_plane.txt", frame.table_plane)
         if frame.pose is not None:
-            _write_numbers(folder / "camera_pose.txt", pose_numbers(frame.pose))
+            write_pose(folder / "camera_pose.txt", frame.pose)
 
 
 def _write_picture(folder: Path, frame: Frame, form: RawFormat) -> None:
@@ -60,8 +59,4 @@ def _write_depth(folder: Path, depth: DepthReading, unit_m: float) -> None:
     if depth.camera:
         write_camera(folder / "depth_camera_info.yaml", depth.camera)
     if depth.pose is not None:
-        _write_numbers(folder / "depth_pose.txt", pose_numbers(depth.pose))
-
-
-def _write_numbers(path: Path, numbers: Iterable[float]) -> None:
-    path.write_text(" ".join(f"{number:.7f}" for number in numbers) + "\n")
+        write_pose(folder / "depth_pose.txt", depth.pose)

@@ -82,7 +82,9 @@ def _read_raw(files: list[Path], camera: Camera | None, form: RawFormat) -> Fram
 def _read_headerless(path: Path, camera: Camera | None, encoding: Encoding) -> np.ndarray:
     """Only the pixels, row by row, as camera SDKs save them."""
     if not camera:
-        raise InputError(f"{path} has no header, so its size must come from a calibration; give --camera-info")
+        raise InputError(
+            f"{path} has no header, so its size must come from a calibration; give --camera-info, or save it as a PNG"
+        )
     check_size(*camera.size)
     size = path.stat().st_size
     for candidate in [encoding] if encoding.stored else [Encoding("u1"), Encoding("u2")]:

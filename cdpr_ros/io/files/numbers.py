@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from cdpr_ros.core.errors import InputError, SettingError
 from cdpr_ros.core.options import ends_in_unit_quaternion, parse_numbers
-from cdpr_ros.core.poses import pose_matrix
+from cdpr_ros.core.poses import pose_matrix, pose_numbers
 
 
 def read_numbers(path: Path, count: int) -> tuple[float, ...]:
@@ -25,6 +26,14 @@ def read_pose(path: Path) -> np.ndarray | None:
 def read_poses(path: Path) -> list[np.ndarray]:
     """One on each line."""
     return [_pose(path, numbers) for line in _lines(path) if (numbers := _parse(path, line, 7))]
+
+
+def write_numbers(path: Path, numbers: Sequence[float]) -> None:
+    np.savetxt(path, [numbers], fmt="%.7f")
+
+
+def write_pose(path: Path, pose: np.ndarray) -> None:
+    write_numbers(path, pose_numbers(pose))
 
 
 def _pose(path: Path, numbers: tuple[float, ...]) -> np.ndarray:

@@ -73,13 +73,13 @@ class Assembler:
                 failed[part] = f"{source} is not used: {error}"
                 return None
 
-        depth = None
+        received, depth = Received(image, arrival_ns), None
         if settings.allows_anchor("depth") and (expects_depth or self.depth.has_received):
-            received, has_valid_stamp = Received(image, arrival_ns), sent_ns not in (0, previous_ns)
+            has_valid_stamp = sent_ns not in (0, previous_ns)
             depth = optional(
                 "depth", self._topics.depth, lambda: self.depth.reading(received, has_valid_stamp, settings)
             )
-        plane = optional("plane", "table_frame", lambda: self._table_plane(image.header, settings))
+        plane = optional("plane", "table_frame", lambda: self._table_plane(received, settings))
         pixels, encodings = zip(*(raw_from_image(each, settings.encoding) for each in images), strict=True)
         info = self._info  # read last, to give a CameraInfo sent with this image time to arrive
         offset = (int(info.roi.x_offset), int(info.roi.y_offset)) if info else (0, 0)
@@ -88,7 +88,7 @@ class Assembler:
             raise InputError("CameraInfo says that the image is binned, which mixes the four angles; turn binning off")
         source = settings.camera_info_file or self._topics.camera_info
         camera = optional("camera", source, lambda: self._camera(picture, settings, pixels[0].shape[:2]))
-        pose = optional("pose", "pose_frame", lambda: self._camera_pose(image.header, settings))
+        pose = optional("pose", "pose_frame", lambda: self._camera_pose(received, settings))
         warnings += [failed.pop(part) for part in ("camera", "pose") if part in failed]
         return Frame(picture, camera, depth, plane or (), stamp_ns(image), pose, failed, tuple(warnings))
 
@@ -113,16 +113,15 @@ class Assembler:
         camera = self._calibration or (camera_from_info(self._info) if self._info else None)
         return camera and camera_for_picture(picture, camera, settings, sent_size)
 
-    def _camera_pose(self, header: Any, settings: StreamSettings) -> np.ndarray | None:
-        if not settings.pose_frame:
-            return None
-        return np.linalg.inv(self.transforms.pose(settings.pose_frame, header, _TF_WAIT_S * self._is_live))
+    def _camera_pose(self, image: Received, settings: StreamSettings) -> np.ndarray | None:
+        return self._pose_in(settings.pose_frame, image) if settings.pose_frame else None
 
-    def _table_plane(self, header: Any, settings: StreamSettings) -> tuple[float, ...]:
-        if not settings.table_frame:
-            return ()
-        pose = self.transforms.pose(settings.table_frame, header, _TF_WAIT_S * self._is_live)
-        return tuple(np.linalg.inv(pose)[2].tolist())  # the row that gives a point's height above the table
+    def _table_plane(self, image: Received, settings: StreamSettings) -> tuple[float, ...]:
+        """The row of the pose that gives a point's height above the table."""
+        return tuple(self._pose_in(settings.table_frame, image)[2].tolist()) if settings.table_frame else ()
+
+    def _pose_in(self, frame_id: str, image: Received) -> np.ndarray:
+        return self.transforms.pose(image.message.header.frame_id, frame_id, image.time_ns, _TF_WAIT_S * self._is_live)
 
 
 def _override_header(header: Any, settings: StreamSettings, arrival_ns: int) -> None:

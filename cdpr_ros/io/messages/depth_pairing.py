@@ -29,6 +29,11 @@ class Received(NamedTuple):
     message: Any
     arrival_ns: int
 
+    @property
+    def time_ns(self) -> int:
+        """When to look it up in TF. Some drivers leave the stamp at 0."""
+        return stamp_ns(self.message) or self.arrival_ns
+
 
 class DepthPairing:
     """One thread may add messages while another asks for a reading."""
@@ -57,10 +62,11 @@ class DepthPairing:
         offset_s = abs(depth_ns - time_ns) / 1e9
         _check_fresh(offset_s, abs(depth.arrival_ns - image.arrival_ns) / 1e9, settings.max_anchor_offset_s)
 
-        header, depth_m = image.message.header, depth_m_from_image(depth.message, settings.depth_unit_m)
-        pose, error_m = self._extrinsics(depth.message.header.frame_id, header, settings), 0.0
+        depth_m = depth_m_from_image(depth.message, settings.depth_unit_m)
+        depth_frame, image_frame = depth.message.header.frame_id, image.message.header.frame_id
+        pose, error_m = self._extrinsics(depth_frame, image_frame, image.time_ns, settings), 0.0
         if offset_s > _SIMULTANEOUS_S:
-            motion = self._transforms.motion(header.frame_id, depth_ns, time_ns, self._wait_s)
+            motion = self._motion(depth_frame, image_frame, depth_ns, time_ns, settings)
             if motion is None:
                 neighbours = [
                     (depth_m_from_image(each.message, settings.depth_unit_m), abs(ns - depth_ns) / 1e9)
@@ -71,18 +77,32 @@ class DepthPairing:
                 pose = motion if pose is None else motion @ pose
         return DepthReading(depth_m, camera_from_info(self.info, of_depth=True) if self.info else None, pose, error_m)
 
-    def _extrinsics(self, frame_id: str, header: Any, settings: StreamSettings) -> np.ndarray | None:
-        if not settings.depth_pose and frame_id == header.frame_id:
+    def _motion(
+        self, depth_frame: str, image_frame: str, start_ns: int, end_ns: int, settings: StreamSettings
+    ) -> np.ndarray | None:
+        """The depth camera's own, in the image's frame. It need not be on the same link as the other camera."""
+        if settings.depth_pose or depth_frame == image_frame:
+            return self._transforms.motion(image_frame, start_ns, end_ns, self._wait_s)
+        motion = self._transforms.motion(depth_frame, start_ns, end_ns, self._wait_s)
+        if motion is None:
+            return None
+        pose = self._transforms.pose(depth_frame, image_frame, end_ns, self._wait_s)
+        return pose @ motion @ np.linalg.inv(pose)
+
+    def _extrinsics(
+        self, depth_frame: str, image_frame: str, time_ns: int, settings: StreamSettings
+    ) -> np.ndarray | None:
+        if not settings.depth_pose and depth_frame == image_frame:
             return None
         try:
             pose = (
                 pose_matrix(settings.depth_pose)
                 if settings.depth_pose
-                else _as_optical(self._transforms.pose(frame_id, header, self._wait_s), frame_id)
+                else _as_optical(self._transforms.pose(depth_frame, image_frame, time_ns, self._wait_s), depth_frame)
             )
         except InputError as error:
             raise InputError(
-                f"it is in frame '{frame_id}' and the image in '{header.frame_id}'; "
+                f"it is in frame '{depth_frame}' and the image in '{image_frame}'; "
                 f"link the two in TF, or set depth_pose ({error})"
             ) from None
         if not self.info:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from cdpr_ros.core.camera import Camera
@@ -9,6 +11,7 @@ from cdpr_ros.core.settings import StreamSettings
 from cdpr_ros.geometry.cloud import positions_and_normals
 from cdpr_ros.io.files.images import depth_as_uint16
 from cdpr_ros.io.files.results import MAPS
+from cdpr_ros.io.messages.decoding import stamp_ns
 from cdpr_ros.io.messages.objects import OBJECT_FIELDS, Fields
 from cdpr_ros.io.messages.topics import CAMERA_INFO, DETECTIONS, IMAGE, MARKERS, OBJECTS, POINT_CLOUD
 from cdpr_ros.pipeline.estimate import Estimate
@@ -20,21 +23,27 @@ OUTPUT_TYPES |= dict.fromkeys([*MAPS, "instances", "exposure", "stokes", "image"
 _FLOAT32 = 7  # PointField's code
 
 
-def header_fields(stamp_ns: int, frame_id: str) -> Fields:
-    return {"stamp": {"sec": stamp_ns // 10**9, "nanosec": stamp_ns % 10**9}, "frame_id": frame_id}
+def header_fields(time_ns: int, frame_id: str) -> Fields:
+    return {"stamp": {"sec": time_ns // 10**9, "nanosec": time_ns % 10**9}, "frame_id": frame_id}
+
+
+def header_of(image: Any) -> Fields:
+    return header_fields(stamp_ns(image), image.header.frame_id)
 
 
 def output_fields(topic: str, estimate: Estimate, header: Fields, settings: StreamSettings) -> Fields | None:
     """The message's fields, with nested messages as dicts, or None if the topic has no data."""
-    if describe := OBJECT_FIELDS.get(OUTPUT_TYPES[topic]):
-        objects, pose = estimate.objects, estimate.observation.frame.pose
-        if objects is None or not settings.pose_frame:
-            return None if objects is None else describe(objects, header)
-        if pose is None:
-            return None
-        return describe([each.transformed(pose) for each in objects], header | {"frame_id": settings.pose_frame})
-    fields = _map_fields(topic, estimate, settings)
-    return fields and fields | {"header": header}
+    if not (fields_of := OBJECT_FIELDS.get(OUTPUT_TYPES[topic])):
+        fields = _map_fields(topic, estimate, settings)
+        return fields and fields | {"header": header}
+    objects, pose = estimate.objects, estimate.observation.frame.pose
+    if objects is None:
+        return None
+    if not settings.pose_frame:
+        return fields_of(objects, header)
+    if pose is None:
+        return None
+    return fields_of([each.transformed(pose) for each in objects], header | {"frame_id": settings.pose_frame})
 
 
 def _map_fields(topic: str, estimate: Estimate, settings: StreamSettings) -> Fields | None:

@@ -1,6 +1,7 @@
 """How topics are named. The launch file uses this too, so it imports nothing slow."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
@@ -30,10 +31,18 @@ def camera_info_topic_for(image_topic: str) -> str:
     return f"{folder}{slash}{'left/' if name == 'disparity' else ''}camera_info"
 
 
-def is_own_output(topic: str) -> bool:
-    """Whether this node published a recorded topic. Its relative depth could be mistaken for metric depth."""
-    folder, _, name = topic.rpartition("/")
-    return name == "relative_depth" or (folder.endswith("/cdpr") and not name.startswith("image_raw"))
+def is_own_output(topic: str, recorded: Collection[str] = ()) -> bool:
+    """Whether this node published a recorded topic. Its relative depth could be mistaken for metric depth.
+
+    A camera may share the node's namespace. Its raw image is then among the `recorded` topics.
+    """
+    folder, _, name = base_topic(topic).rpartition("/")
+    is_cameras = name == "image_raw" or (name == "camera_info" and f"{folder}/image_raw" in map(base_topic, recorded))
+    return name == "relative_depth" or (folder.endswith("/cdpr") and not is_cameras)
+
+
+def is_static_tf(topic: str) -> bool:
+    return topic.endswith("tf_static")
 
 
 def angle_topics(image_topic: str) -> list[str]:

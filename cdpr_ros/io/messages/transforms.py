@@ -8,7 +8,7 @@ import numpy as np
 
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.poses import interpolate_poses, pose_matrix
-from cdpr_ros.io.messages.decoding import nanoseconds, stamp_ns
+from cdpr_ros.io.messages.decoding import stamp_ns
 from cdpr_ros.io.messages.stamped_buffer import StampedBuffer
 
 LONGEST_WAIT_S = 1.5  # for the next pose of a link that moves
@@ -34,12 +34,11 @@ class TransformBuffer:
                 samples.add(stamp_ns(link), link)
                 self._dynamic[child] = samples  # only now, so that the other thread never finds it empty
 
-    def pose(self, frame_id: str, target_header: Any, wait_s: float = 0.0) -> np.ndarray:
-        """The (4, 4) transform from `frame_id` to the frame of `target_header`, at that header's stamp."""
-        time_ns = nanoseconds(target_header.stamp)
-        source, target = self._path_to_root(frame_id), self._path_to_root(target_header.frame_id)
+    def pose(self, frame_id: str, target_id: str, time_ns: int, wait_s: float = 0.0) -> np.ndarray:
+        """The (4, 4) transform from `frame_id` to `target_id`."""
+        source, target = self._path_to_root(frame_id), self._path_to_root(target_id)
         if source[-1] != target[-1]:
-            raise InputError(f"TF does not link '{frame_id}' and '{target_header.frame_id}'")
+            raise InputError(f"TF does not link '{frame_id}' and '{target_id}'")
         source_pose, target_pose = (
             self._chain([name for name in path if name not in other], time_ns, wait_s)
             for path, other in ((source, target), (target, source))

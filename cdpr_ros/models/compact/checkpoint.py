@@ -31,11 +31,15 @@ class CompactConfig:
     first_adapted_block: int = 2
     trained_pixels: int = 416 * 320
     uses_polarization: bool = True
-    uses_depth: bool = True  # it has learned the depth camera, close-ups and the masks of the table and of objects
-    # These three are measured after training. A file without them gets the values that it has always run with.
+    uses_depth: bool = True
     input_scale: float = 1.2  # inference runs on sides this much longer than in training, which shows thin glass better
     depth_range_exponent: float = 0.8  # the predicted log-depth range grows with this power of the input's side
     uncertainty_gain: float = 1.2  # the error on unseen scenes, over the error that the network expects
+
+    @property
+    def knows_objects(self) -> bool:
+        """And the table, and close-ups. A network learns all of these together with the depth camera."""
+        return self.uses_depth
 
 
 def load_dinov2(config: CompactConfig) -> Dinov2Model:

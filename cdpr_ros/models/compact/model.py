@@ -45,7 +45,7 @@ class CompactModel:
 
     @property
     def max_zoom(self) -> float:
-        return _MAX_ZOOM if self._config.uses_depth else 1
+        return _MAX_ZOOM if self._config.knows_objects else 1
 
     def best_augment(self, inputs: ModelInput) -> str:
         """Once it sees a depth camera, a second pass lowers the error by less than 1%."""
@@ -70,7 +70,7 @@ class CompactModel:
             transparency=maps.glass_logit[0, 0].sigmoid(),
             gate=None if stokes is None else maps.gate[0, 0],
         )
-        if not config.uses_depth:
+        if not config.knows_objects:
             return prediction
         found = {"table": maps.table_logit, "object_mask": maps.object_logit, "object_outline": maps.outline_logit}
         added: dict[str, Any] = {name: resize(logit[0, 0], size).sigmoid() for name, logit in found.items()}

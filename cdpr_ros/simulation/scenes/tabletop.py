@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from cdpr_ros.core.poses import transform_points
 from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.geometry.objects.bounding import bounding_solid
 from cdpr_ros.simulation.scenes.scene import MAX_INSTANCES, Material, Part
@@ -51,7 +52,7 @@ class Tabletop:
     def drop(self, rng: Generator, group: list[Item], is_support: bool = False, on_anything: bool = False) -> None:
         """Set a rigid group down at a random free spot, if there is one. Others may later stand on a support."""
         vertices = np.concatenate(
-            [p.mesh.vertices @ pose[:3, :3].T + pose[:3, 3] for parts, pose in group for p in parts]
+            [transform_points(pose, part.mesh.vertices) for parts, pose in group for part in parts]
         )
         bottom, top = vertices.min(0), vertices.max(0)
         hull = cv2.convexHull(vertices[:, :2].astype(np.float32))[:, 0]

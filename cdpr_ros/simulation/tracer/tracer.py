@@ -41,7 +41,6 @@ class TracedImage:
 
 class Tracer:
     def __init__(self, scene: PackedScene, device: torch.device) -> None:
-        """`scene` may hold arrays or tensors."""
         self._device = device
         self._scene = recursively_apply(self._shared, scene, test_type=lambda part: hasattr(part, "shape"))
 

@@ -14,7 +14,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Without Numba's memory runtime, which would count references to the scene's arrays at every call."""
+    """Without Numba's memory runtime, which would count references to the scene's arrays at every call.
+
+    Numba's cache watches only a function's own file. After editing one that others call, delete `__pycache__`.
+    """
     options = {"error_model": "numpy", "fastmath": {"contract", "arcp"}, "forceinline": True, "_nrt": False}
     return njit(function, cache=True, nogil=True, **options)
 
