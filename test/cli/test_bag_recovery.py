@@ -134,6 +134,6 @@ def test_a_full_disk_leaves_the_earlier_results_of_infer(tmp_path):
 
 
 def test_the_command_fails_if_a_whole_part_was_left_out(tmp_path):
-    recording(tmp_path / "in").with_name("in_1.mcap").write_bytes(b"not a bag")
+    recording(tmp_path / "in").with_name("in_1.db3").write_bytes(b"not a bag")
     assert bag(tmp_path / "in", tmp_path / "out", *QUICK) == 1
     assert (tmp_path / "out" / "metadata.yaml").exists()
