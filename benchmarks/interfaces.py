@@ -1,78 +1,143 @@
-"""The compact model through each interface: time a frame and start-up time. Run it after `make setup`."""
+"""Frames and scans through each interface. Run it after `make setup`."""
 
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from importlib.util import find_spec
+from io import StringIO
 from pathlib import Path
 from statistics import median
+from typing import Any
+from unittest.mock import patch
 
-import cv2
+import numpy as np
 from measuring import SIZES, hardware, median_ms, rendered_frame
 from rclpy.serialization import serialize_message
-from rig import messages_of, running_node
+from rig import Rig, messages_of, running_node
 
-from cdpr_ros import Estimator, Frame
+from cdpr_ros import Estimator, Frame, Scan
+from cdpr_ros.cli.main import main as cdpr
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.io.bags.storage import Record
 from cdpr_ros.io.bags.writer import Recorder
-from cdpr_ros.io.files.images import depth_as_uint16
-from cdpr_ros.io.files.intrinsics import write_camera
+from cdpr_ros.io.files.frame_export import export_frame
+from cdpr_ros.srv import Scan as ScanService
 
-FRAMES = 12
-
-
-def infer_arguments(frame: Frame, count: int, scratch: Path) -> list[object]:
-    folder = scratch / "0"
-    folder.mkdir()
-    cv2.imwrite(str(folder / "raw.png"), frame.picture.pixels)
-    cv2.imwrite(str(folder / "sensor_depth.png"), depth_as_uint16(frame.depth.depth_m, 1000))
-    write_camera(folder / "camera_info.yaml", frame.camera)
-    for number in range(1, count):
-        (scratch / str(number)).symlink_to(folder)
-    return ["infer", *(scratch / str(number) for number in range(count)), "--out", scratch / "out"]
+FRAMES = 20
+CROWDED_SCENE = 16
+Arguments = Callable[[Sequence[Frame], Path], list[object]]
 
 
-def bag_arguments(frame: Frame, count: int, scratch: Path) -> list[object]:
+def folders(frames: Sequence[Frame], scratch: Path) -> list[object]:
+    for number, frame in enumerate(frames):
+        export_frame(scratch / str(number), frame, RawFormat())
+    return [*(scratch / str(number) for number in range(len(frames))), "--out", scratch / "out"]
+
+
+def bag(frames: Sequence[Frame], scratch: Path) -> list[object]:
     with Recorder(scratch / "in") as recorder:
-        for second in range(count):
+        for second, frame in enumerate(frames, 1):
             for topic, message in messages_of(frame).items():
                 message.header.stamp.sec, kind = second, f"sensor_msgs/msg/{type(message).__name__}"
                 recorder.write(Record(f"/{topic}", second * 10**9, serialize_message(message)), kind)
-    return ["bag", scratch / "in", scratch / "out"]
+    return [scratch / "in", scratch / "out"]
 
 
-def time_command(prepare: Callable[[Frame, int, Path], list[object]], frame: Frame) -> str:
-    """From the difference between a run on one frame and a run on many."""
-    seconds = []
-    for count in (1, 1 + FRAMES):
-        with tempfile.TemporaryDirectory() as scratch:
-            command = ["cdpr", *map(str, prepare(frame, count, Path(scratch))), "--model", "compact"]
-            start = time.perf_counter()
-            subprocess.run(command, capture_output=True, check=True)
-            seconds.append(time.perf_counter() - start)
-    frame_ms = 1e3 * (seconds[1] - seconds[0]) / FRAMES
-    return f"{frame_ms:.0f} ms a frame, one frame in {seconds[0]:.1f} s"
+def command_times_s(command: str, arguments: Arguments, frames: Sequence[Frame]) -> list[float]:
+    """When each frame's estimate was ready, and when the command ended. That leaves out its start, which varies."""
+    times_s, estimate = [], Estimator.estimate
+
+    def clocked(*given: Any) -> Any:
+        result = estimate(*given)
+        times_s.append(time.perf_counter())
+        return result
+
+    with tempfile.TemporaryDirectory() as scratch, patch.object(Estimator, "estimate", clocked):
+        words = [command, *map(str, arguments(frames, Path(scratch)))]
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
+            assert cdpr(words) == 0, errors.getvalue()
+        return [*times_s, time.perf_counter()]
 
 
-def time_node(frame: Frame) -> str:
+def command_ms(command: str, arguments: Arguments, frame: Frame) -> float:
+    return 1e3 * median(np.diff(command_times_s(command, arguments, [frame] * FRAMES)[:-1]))
+
+
+def node_ms(rig: Rig, frame: Frame) -> float:
     """From publishing the raw image until the cloud has arrived."""
-    start, messages = time.perf_counter(), messages_of(frame)
-    with running_node() as rig:
-        ready_s = time.perf_counter() - start
-        rig.pause(1)
-        for count in range(FRAMES):
-            rig.send(messages)
-            rig.spin_until(lambda count=count: len(rig.delays_ms) > count)
-        memory_gb = rig.process.memory_info().rss / 1e9
-    return f"{median(rig.delays_ms):.0f} ms a frame, ready in {ready_s:.1f} s, {memory_gb:.2f} GB"
+    messages = messages_of(frame)
+    rig.delays_ms.clear()
+    for count in range(FRAMES):
+        rig.send(messages)
+        rig.spin_until(lambda count=count: len(rig.delays_ms) > count)
+    return median(rig.delays_ms)
+
+
+def time_frames(estimator: Estimator, rig: Rig) -> None:
+    frames = {size: rendered_frame(size) for size in SIZES}
+    frames["2448 x 2048, crowded"] = rendered_frame("2448 x 2048", scene=CROWDED_SCENE)
+    for name, frame in frames.items():
+        print(f"{name}, {len(estimator.estimate(frame).objects)} objects")
+        interfaces = {
+            "node": lambda frame: node_ms(rig, frame),
+            "cdpr infer": lambda frame: command_ms("infer", folders, frame),
+            "cdpr bag": lambda frame: command_ms("bag", bag, frame),
+        }
+        for interface, measure in interfaces.items():  # each beside the library, since the machine's load changes
+            library_ms, ms = median_ms(lambda frame=frame: estimator.estimate(frame).points, 3), measure(frame)
+            print(f"    {interface}: {ms:.0f} ms, {ms / library_ms - 1:+.0%} over the library's {library_ms:.0f} ms")
+
+
+def node_scan_s(rig: Rig, views: Sequence[Frame]) -> float:
+    """For the result alone, since adding a view mostly waits for the camera."""
+    client = rig.peer.create_client(ScanService, "cdpr/scan")
+    rig.spin_until(client.service_is_ready)
+
+    def call(command: int, view: Frame | None = None) -> None:
+        answer = client.call_async(ScanService.Request(command=command))
+        while view and not answer.done():
+            rig.send(messages_of(view), view.pose)
+            rig.pause(0.1)
+        rig.spin_until(answer.done)
+        assert answer.result().success, answer.result().reason
+
+    call(ScanService.Request.RESET)
+    for view in views:
+        call(ScanService.Request.ADD_VIEW, view)
+    start = time.perf_counter()
+    call(ScanService.Request.RESULT)
+    return time.perf_counter() - start
+
+
+def time_scans(estimator: Estimator) -> None:
+    """From the last view's own estimate to the result."""
+    for size in list(SIZES)[:2]:
+        views = [rendered_frame(size, scene=CROWDED_SCENE, turn_deg=turn) for turn in (-40, -20, 0, 20, 40)]
+        scan = Scan(estimator)
+        for view in views:
+            scan.add(view)
+        print(f"{size}, five views of {len(scan.result().objects)} objects")
+        print(f"    library: {median_ms(lambda scan=scan: scan.result().points) / 1e3:.1f} s")
+        print(f"    cdpr scan, with its files: {np.diff(command_times_s('scan', folders, views))[-1]:.1f} s")
+        if find_spec("tf2_msgs"):  # the ROS wheels lack it
+            with running_node("pose_frame:=world", "on_request:=true") as rig:
+                print(f"    node: {node_scan_s(rig, views):.1f} s")
+
+
+def time_start() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments, start = folders([rendered_frame("1024 x 768")], Path(scratch)), time.perf_counter()
+        subprocess.run(["cdpr", "infer", *map(str, arguments)], capture_output=True, check=True)
+        print(f"cdpr infer on one frame, with its start: {time.perf_counter() - start:.1f} s")
 
 
 if __name__ == "__main__":
-    estimator = Estimator(model="compact")
-    print(f"{estimator}; {hardware()}")
-    for size in SIZES:
-        frame = rendered_frame(size)
-        print(f"{size}, Python: {median_ms(lambda frame=frame: estimator.estimate(frame).points, 4):.0f} ms a frame")
-        print(f"{size}, node: {time_node(frame)}")
-        print(f"{size}, cdpr infer: {time_command(infer_arguments, frame)}")
-        print(f"{size}, cdpr bag: {time_command(bag_arguments, frame)}")
+    model = Estimator()
+    print(f"{model}; {hardware()}")
+    time_start()
+    with running_node() as node:
+        node.pause(1)
+        time_frames(model, node)
+    time_scans(model)

@@ -15,6 +15,7 @@ from cdpr_ros.simulation.renderer import render_frame
 from cdpr_ros.simulation.scenes.assets import Assets
 from cdpr_ros.simulation.scenes.layout import random_scene
 from cdpr_ros.simulation.scenes.scene import View
+from cdpr_ros.simulation.scenes.shapes import rotation
 from cdpr_ros.simulation.tracer.packed_scene import pack_scene
 from cdpr_ros.simulation.tracer.tracer import Tracer
 
@@ -22,12 +23,12 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 SIZES = {"1024 x 768": (512, 384, 2), "2448 x 2048": (612, 512, 4), "4112 x 3008": (514, 376, 8)}
 
 
-def rendered_frame(size: str, sensor: str = "imx250myr") -> Frame:
-    """Glassware on a table, with its plane and a depth camera's image."""
+def rendered_frame(size: str, sensor: str = "imx250myr", scene: int = 3, turn_deg: float = 0) -> Frame:
+    """Glassware on a table, with its plane, a depth camera's image and a pose. The camera can go around it."""
     width, height, scale = SIZES[size]
-    rng = np.random.default_rng([7, 3])
+    rng = np.random.default_rng([7, scene])
     tracer = Tracer(pack_scene(random_scene(rng, Assets(), with_fixtures=False)), DEVICE)
-    view = View.looking_at(np.array([-0.1, -0.4, 0.5]), np.zeros(3), 50)
+    view = View.looking_at(rotation(z=np.radians(turn_deg)) @ [-0.1, -0.4, 0.5], np.zeros(3), 50)
     recipe = RenderRecipe(width=width, height=height, raw_scale=scale, sensor=sensor)
     return render_frame(tracer, view, recipe, rng).frame
 

@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,15 @@ import numpy as np
 import psutil
 import rclpy
 from ament_index_python import get_package_prefix
+from geometry_msgs.msg import TransformStamped
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from cdpr_ros import Frame
+from cdpr_ros.core.poses import pose_numbers
 from cdpr_ros.io.files.images import depth_as_uint16
+from cdpr_ros.io.messages.topics import TRANSFORMS
 from cdpr_ros.msg import Status
+from cdpr_ros.ros.classes import message_class
 from cdpr_ros.ros.transport import use_large_message_profile
 
 
@@ -48,8 +53,19 @@ class Rig:
         self.peer.create_subscription(PointCloud2, "cdpr/points", self._on_cloud, 2)
         self.peer.create_subscription(Status, "cdpr/status", lambda status: setattr(self, "status", status), 10)
 
-    def send(self, messages: dict[str, Any]) -> None:
+    @cached_property
+    def _transforms(self) -> Any:
+        return self.peer.create_publisher(message_class(TRANSFORMS), "/tf", 10)
+
+    def send(self, messages: dict[str, Any], pose: np.ndarray | None = None) -> None:
+        """`pose` is the camera's in the frame `world`."""
         stamp = self.peer.get_clock().now().to_msg()
+        if pose is not None:
+            link, numbers = TransformStamped(child_frame_id="camera"), pose_numbers(pose)
+            link.header.stamp, link.header.frame_id = stamp, "world"
+            position, turn = link.transform.translation, link.transform.rotation
+            position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w = numbers
+            self._transforms.publish(message_class(TRANSFORMS)(transforms=[link]))
         for topic, message in messages.items():
             message.header.stamp = stamp
             self.publishers[topic].publish(message)
@@ -69,10 +85,11 @@ class Rig:
 
 
 @contextmanager
-def running_node() -> Iterator[Rig]:
+def running_node(*parameters: str) -> Iterator[Rig]:
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="88")
     use_large_message_profile()
-    command = [Path(get_package_prefix("cdpr_ros"), "lib/cdpr_ros/depth_node"), "--ros-args", "-p", "model:=compact"]
+    command = [Path(get_package_prefix("cdpr_ros"), "lib/cdpr_ros/depth_node"), "--ros-args"]
+    command += [word for parameter in parameters for word in ("-p", parameter)]
     rclpy.init()
     with psutil.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:

@@ -9,12 +9,13 @@ import numpy as np
 
 from cdpr_ros.pipeline.estimate import Estimate
 
-_MAX_TILE_WIDTH = 640
+_MAX_TILE_WIDTH = 420  # compressing a larger picture would take a fifth of a frame's time
+_NORMAL_TO_COLOUR = np.array([[1, 0, 0, 1], [0, -1, 0, 1], [0, 0, -1, 1]]) / 2
 
 
 def preview(estimate: Estimate) -> np.ndarray:
     """Six labelled tiles as one uint8 RGB image."""
-    depth = estimate.relative_depth if estimate.depth is None else estimate.depth
+    depth = _shrunk(estimate.relative_depth if estimate.depth is None else estimate.depth)
     near, far = np.nanquantile(depth[::4, ::4], [0.01, 0.97])
     depth_label = "relative depth (no anchor)" if estimate.depth is None else f"depth {near:.2f} to {far:.2f} m"
     tiles = [
@@ -22,18 +23,19 @@ def preview(estimate: Estimate) -> np.ndarray:
         labelled(polarization_colours(estimate), "no polarization" if estimate.aolp is None else "AoLP (hue), DoLP"),
         labelled(objects_picture(estimate), "glass" if estimate.objects is None else "glass and objects"),
         labelled(depth_colours(depth, near, far), depth_label),
-        labelled(_bytes(_shrunk(estimate.normals) * [0.5, -0.5, -0.5] + 0.5), "normals"),
-        labelled(_colour_map(estimate.confidence, cv2.COLORMAP_VIRIDIS), "confidence"),
+        labelled(_bytes(cv2.transform(_shrunk(estimate.normals), _NORMAL_TO_COLOUR)), "normals"),
+        labelled(_colour_map(_shrunk(estimate.confidence), cv2.COLORMAP_VIRIDIS), "confidence"),
     ]
     return np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])
 
 
 def objects_picture(estimate: Estimate) -> np.ndarray:
     """The probability of glass in grey, with each instance in its own colour and its shape as a wire frame."""
-    picture = _colour_map(estimate.transparency, cv2.COLORMAP_BONE)
+    picture = _colour_map(_shrunk(estimate.transparency), cv2.COLORMAP_BONE)
     if estimate.instances is not None:
         instances = _shrunk(estimate.instances)
-        picture[instances > 0] = object_colour(instances[instances > 0]) // 2
+        if instances.any():
+            picture[instances > 0] = object_colour(instances[instances > 0]) // 2
     matrix = estimate.observation.camera.resized(*picture.shape[:2]).matrix
     for each in estimate.objects or ():
         points = each.rings(32) @ matrix.T
@@ -52,7 +54,8 @@ def object_colour(ids: np.ndarray | int) -> np.ndarray:
 def depth_colours(depth: np.ndarray, near: float, far: float) -> np.ndarray:
     """Red is near, blue is far and black is unknown."""
     colours = _colour_map((far - depth) / max(far - near, 1e-6) * 0.9 + 0.05, cv2.COLORMAP_TURBO)
-    return np.where(np.isfinite(depth)[..., None], colours, 0).astype(np.uint8)
+    colours[np.isnan(depth)] = 0
+    return colours
 
 
 def polarization_colours(estimate: Estimate) -> np.ndarray:
@@ -78,7 +81,7 @@ def _shrunk(maps: np.ndarray, interpolation: int = cv2.INTER_NEAREST) -> np.ndar
 
 
 def _bytes(fractions: np.ndarray) -> np.ndarray:
-    return np.asarray(np.nan_to_num(fractions).clip(0, 1) * 255, np.uint8)
+    return np.asarray(np.fmin(np.fmax(fractions, 0), 1) * 255, np.uint8)  # these two turn NaN into 0
 
 
 def _colour_map(fractions: np.ndarray, colour_map: int) -> np.ndarray:

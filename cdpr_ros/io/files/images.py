@@ -65,7 +65,8 @@ def _read_array(path: Path) -> np.ndarray:
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
     """Grey or RGB, in 8 or 16 bits."""
-    path.write_bytes(cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes())
+    in_opencv_order = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    path.write_bytes(cv2.imencode(".png", in_opencv_order)[1].tobytes())
 
 
 def depth_as_uint16(depth_m: np.ndarray, units_per_metre: float) -> np.ndarray:

@@ -117,4 +117,5 @@ def write_ply(path: Path, points: np.ndarray) -> None:
     with path.open("wb") as file:
         file.write("\n".join(header).encode())
         for part in np.array_split(points.ravel(), 64):  # a whole 12-megapixel cloud would be copied twice
-            file.write(part[np.isfinite(part["z"])][:, None].view(np.uint8).take(_PLY_BYTES, axis=1).data)
+            records = part[:, None].view(np.uint8).compress(np.isfinite(part["z"]), axis=0)
+            file.write(records.take(_PLY_BYTES, axis=1).data)
