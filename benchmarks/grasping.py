@@ -18,6 +18,7 @@ from cdpr_ros import Estimate, Estimator
 from cdpr_ros.core.options import read_config
 from cdpr_ros.datasets.examples import find_examples
 from cdpr_ros.datasets.ground_truth import GroundTruth, resize_like
+from cdpr_ros.evaluation.objects import LEAST_VISIBLE_SHARE, reaches_border
 from cdpr_ros.geometry.objects.parts import read_parts
 from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, TransparentObject, frame_around
 from cdpr_ros.simulation.recipes import RenderRecipe
@@ -121,7 +122,7 @@ def part_outcomes(estimate: Estimate, truth: GroundTruth) -> list[tuple[bool, bo
     labels, by_id, outcomes = resize_like(estimate.instances, truth.instances), {o.id: o for o in estimate.objects}, []
     for true in truth.objects:
         mask = truth.instances == true.id
-        if true.visible_share >= 0.5 and not (mask[[0, -1]].any() or mask[:, [0, -1]].any()):
+        if true.visible_share >= LEAST_VISIBLE_SHARE and not reaches_border(mask):
             found = by_id.get(np.bincount(labels[mask]).argmax())
             is_named = bool(found) and found.name == part_name(true)
             outcomes.append((is_named, is_named and np.linalg.norm(found.center - true.center) < 0.003))

@@ -11,6 +11,7 @@ from measuring import DEVICE
 from cdpr_ros import Estimator, Frame
 from cdpr_ros.evaluation.metrics import score
 from cdpr_ros.frame import Mosaic
+from cdpr_ros.simulation.polarization_camera import FULL_WELL_ELECTRONS
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.renderer import RenderedFrame, render_frame
 from cdpr_ros.simulation.scenes.assets import Assets
@@ -30,7 +31,7 @@ LAMPS = {
 }
 EXPOSURES = (1 / 64, 1 / 16, 1 / 4, 2, 4)  # under the first lamp
 AMBIENT_SHARE = 0.1
-FULL_WELL_ELECTRONS, READ_NOISE_ELECTRONS = 10_000, 2.3  # of an IMX250
+READ_NOISE_ELECTRONS = 2.3  # of an IMX250
 
 
 def sky(direction: np.ndarray, radius_deg: float) -> np.ndarray:

@@ -14,22 +14,18 @@ from cdpr_ros.core.resampling import resize
 from cdpr_ros.datasets.examples import find_examples
 from cdpr_ros.datasets.pictures import find_pictures, read_pair
 from cdpr_ros.evaluation.metrics import score
+from cdpr_ros.evaluation.reflections import photographed_through_pane
 from cdpr_ros.frame import Mosaic
 from cdpr_ros.models.reflection.remover import ReflectionRemover
 from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.image import decode_by_colour
-from cdpr_ros.polarization.mosaic import Pattern
 from cdpr_ros.simulation.batch_rng import BatchRng
-from cdpr_ros.simulation.fresnel import mosaic_from_stokes
-from cdpr_ros.simulation.reflections import exposed, recorded, through_pane
 
 
 def behind_pane(frame: Frame, picture: Path, seed: int) -> Frame:
     scene = decode_by_colour(frame.picture, frame.picture.size, "auto", torch.device("cpu"))[None]
     room = resize(read_pair(picture).clean, frame.picture.size)
-    rng = BatchRng(room, seed)
-    stokes, _ = exposed(*through_pane(scene, room, torch.tensor(1.0), rng), rng)
-    raw = recorded(mosaic_from_stokes(stokes[0], Pattern("rggb")), 0.01 * rng.noise(1)[0, 0])
+    raw, _ = photographed_through_pane(scene, room, True, BatchRng(room, seed))
     return replace(frame, picture=Mosaic((255 * raw).round().byte().numpy(), "rggb"))
 
 

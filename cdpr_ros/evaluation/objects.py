@@ -13,6 +13,8 @@ from cdpr_ros.geometry.objects.solid import Solid, TransparentObject
 _LIMITS = {"centre mm": 10, "length mm": 10, "diameter mm": 5, "axis degrees": 15}
 MEDIANS = (*_LIMITS, "margin mm")
 
+LEAST_VISIBLE_SHARE = 0.5
+
 
 def object_figures(
     instances: np.ndarray | None, objects: Sequence[TransparentObject], truth: GroundTruth
@@ -26,11 +28,15 @@ def object_figures(
         mask = truth.instances == true.id
         match = next((each for each in objects if _overlaps(labels == each.id, mask)), None)
         matched.add(match)
-        if true.visible_share >= 0.5:
+        if true.visible_share >= LEAST_VISIBLE_SHARE:
             rows.append({"found": 100.0 * (match is not None)})
-            if not (mask[[0, -1]].any() or mask[:, [0, -1]].any()):
+            if not reaches_border(mask):
                 rows.append(compare(match, true) if match else {"right": 0.0})
     return rows + [{"real": 100.0 * (each in matched)} for each in objects]
+
+
+def reaches_border(mask: np.ndarray) -> bool:
+    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
 
 
 def compare(found: TransparentObject, true: GroundTruthObject) -> dict[str, float]:

@@ -24,11 +24,11 @@ from cdpr_ros.polarization.mosaic import Pattern, demosaic_by_colour
 from cdpr_ros.polarization.stokes import intensities_from_stokes
 from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.simulation.fresnel import mosaic_from_stokes
+from cdpr_ros.simulation.polarization_camera import FULL_WELL_ELECTRONS
 from cdpr_ros.simulation.reflections import exposed, recorded, through_pane
 
 _MIXED_SIZE = (384, 512)
 _PANES_A_PICTURE = 4
-_GRAIN = 0.01  # a full well of 10,000 electrons
 
 
 def evaluate(remover: ReflectionRemover, paths: Sequence[Path], out: Path) -> Tables:
@@ -66,10 +66,16 @@ def _cases(paths: Sequence[Path]) -> Iterator[tuple[str, Tensor, Tensor]]:
         for pane in range(_PANES_A_PICTURE + 1):
             room = resize(read_pair(paths[(index + 1 + pane % (len(paths) - 1)) % len(paths)]).clean, _MIXED_SIZE)
             rng, has_pane = BatchRng(room, 100 * index + pane), pane < _PANES_A_PICTURE
-            stokes, clean = exposed(*through_pane(scene, room, torch.tensor(float(has_pane)), rng), rng)
-            raw = recorded(mosaic_from_stokes(stokes[0], Pattern("rggb")), _GRAIN * rng.noise(1)[0, 0])
+            raw, clean = photographed_through_pane(scene, room, has_pane, rng)
             seen = demosaic_by_colour(raw, Pattern("rggb"), 1, 1)
             yield ("pane", seen, clean[0].clamp(max=1)) if has_pane else ("no pane", seen, seen[0].clamp(0, 1))
+
+
+def photographed_through_pane(scene: Tensor, room: Tensor, has_pane: bool, rng: BatchRng) -> tuple[Tensor, Tensor]:
+    """A colour sensor's mosaic of a batch of one, and the light without the reflection."""
+    stokes, clean = exposed(*through_pane(scene, room, torch.tensor(float(has_pane)), rng), rng)
+    grain = FULL_WELL_ELECTRONS**-0.5 * rng.noise(1)[0, 0]
+    return recorded(mosaic_from_stokes(stokes[0], Pattern("rggb")), grain), clean
 
 
 def _gain_fitted(light: Tensor, clean: Tensor) -> Tensor:

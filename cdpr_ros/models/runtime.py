@@ -97,7 +97,7 @@ def _uses_openvino(backend: str, device: torch.device, precision: str, compiles:
     if backend == "openvino" and not is_possible:
         raise SettingError("backend openvino needs device cpu, precision auto or float32, and compile off")
     if backend == "openvino" and not is_installed:
-        raise SettingError("backend openvino is not installed; in the checkout, run pip install '.[openvino]'")
+        raise SettingError("backend openvino is not installed; install that extra, as docs/install.md says")
     # It is measured to be faster only on x86.
     return backend == "openvino" or (backend == "auto" and is_possible and is_installed and _cpu_has("avx2"))
 

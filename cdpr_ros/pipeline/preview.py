@@ -7,6 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from cdpr_ros.core.camera import Camera
+from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.pipeline.estimate import Estimate
 
 _MAX_TILE_WIDTH = 420  # compressing a larger picture would take a fifth of a frame's time
@@ -34,16 +36,18 @@ def objects_picture(estimate: Estimate) -> np.ndarray:
     picture = _colour_map(_shrunk(estimate.transparency), cv2.COLORMAP_BONE)
     if estimate.instances is not None:
         instances = _shrunk(estimate.instances)
-        if instances.any():
-            picture[instances > 0] = object_colour(instances[instances > 0]) // 2
-    matrix = estimate.observation.camera.resized(*picture.shape[:2]).matrix
+        picture[instances > 0] = object_colour(instances[instances > 0]) // 2
     for each in estimate.objects or ():
-        points = each.rings(32) @ matrix.T
-        rings = (16 * points[..., :2] / points[..., 2:].clip(0.01)).astype(np.int32)
-        style: Any = object_colour(each.id).tolist(), 1, cv2.LINE_AA, 4
-        cv2.polylines(picture, list(rings[[0, -1]]), True, *style)
-        cv2.polylines(picture, list(rings[:, ::4].swapaxes(0, 1).copy()), False, *style)
+        draw_wire_frame(picture, each, estimate.observation.camera)
     return picture
+
+
+def draw_wire_frame(picture: np.ndarray, found: TransparentObject, camera: Camera) -> None:
+    points = found.rings(32) @ camera.resized(*picture.shape[:2]).matrix.T
+    rings = (16 * points[..., :2] / points[..., 2:].clip(0.01)).astype(np.int32)
+    style: Any = object_colour(found.id).tolist(), 1, cv2.LINE_AA, 4
+    cv2.polylines(picture, list(rings[[0, -1]]), True, *style)
+    cv2.polylines(picture, list(rings[:, ::4].swapaxes(0, 1).copy()), False, *style)
 
 
 def object_colour(ids: np.ndarray | int) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from cdpr_ros.polarization.mosaic import Pattern
 from cdpr_ros.simulation.fresnel import mosaic_from_stokes
 
-_FULL_WELL_ELECTRONS = 10_000
+FULL_WELL_ELECTRONS = 10_000  # of an IMX250
 
 
 def record_mosaic(stokes: Tensor, scale: int, pattern: Pattern, rng: Generator) -> Tensor:
@@ -20,5 +20,5 @@ def record_mosaic(stokes: Tensor, scale: int, pattern: Pattern, rng: Generator) 
     light = mosaic_from_stokes(functional.interpolate(stokes, scale_factor=scale, mode="bicubic"), pattern)
     generator = torch.Generator(light.device).manual_seed(int(rng.integers(2**62)))
     noise = torch.empty_like(light).normal_(generator=generator)
-    light = light + (light.clamp(min=0) / _FULL_WELL_ELECTRONS).sqrt() * noise
+    light = light + (light.clamp(min=0) / FULL_WELL_ELECTRONS).sqrt() * noise
     return (light * 255).round().clamp(0, 255).to(torch.uint8)

@@ -6,7 +6,7 @@ close_ups: 0.3
 width: 384
 height: 288
 samples: 16
-glass_mesh_share: 0.13
+# glass_mesh_share: 0.13
 # textures: assets/textures
 # lighting: assets/lighting
 # opaque_meshes: assets/opaque
