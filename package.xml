@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>cdpr_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Depth, normals and point clouds of glass from a polarization camera.</description>
   <maintainer email="maintainers@example.org">cdpr_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -7,7 +7,7 @@ from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
 __path__ = extend_path(__path__, __name__)  # colcon generates `msg` and `srv` in another folder
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["CdprError", "Estimate", "Estimator", "Frame", "Scan", "read_frame"]
 
 if TYPE_CHECKING:
