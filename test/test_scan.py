@@ -11,6 +11,8 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.datasets.examples import find_examples
 from cdpr_ros.datasets.labelling import write_labelled_frame
 from cdpr_ros.evaluation.objects import compare
+from cdpr_ros.geometry.fusion.ray_search import depth_shifts_m
+from cdpr_ros.geometry.objects.sighting import LabelledView
 from cdpr_ros.simulation.scenes import shapes
 from cdpr_ros.simulation.scenes.tabletop import translation
 from cdpr_ros.training.sources import CALIBRATION, MATERIAL, read_sample
@@ -135,3 +137,18 @@ def test_a_labelled_view_is_a_training_frame_whose_known_depth_is_right(rendered
     assert 0.5 < known.sum() / traced.glass.sum() < 1
     assert (sample.depth_m[0, 0] - traced.depth_m)[known].abs().mean() < 0.002
     assert sample.instances.max() == len(LAYOUT)
+
+
+@pytest.mark.parametrize("offset_m", [-0.025, 0, 0.025])
+def test_the_other_views_move_misplaced_glass_back_along_its_rays(rendered, offset_m):
+    def maps(each, offset_m=0.0, error_m=0.003):
+        instances, depth_m = each.traced.instances.numpy().astype(np.uint16), each.traced.depth_m.numpy()
+        errors_m = np.where(instances > 0, np.float32(error_m), np.float32(0.002))
+        return LabelledView(
+            each.view.camera(400, 304), instances, depth_m + (instances > 0) * np.float32(offset_m), errors_m, None
+        )
+
+    views = [maps(rendered[0], offset_m, error_m=0.02), *map(maps, rendered[1:])]
+    shift_m = next(depth_shifts_m(views, [each.view.pose for each in rendered]))
+    assert np.abs(shift_m + offset_m)[views[0].instances > 0].mean() < 0.006  # one step of the search
+    assert not shift_m[views[0].instances == 0].any()

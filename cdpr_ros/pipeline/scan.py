@@ -22,7 +22,7 @@ from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.pipeline.anchors import NO_CALIBRATION
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.estimator import Estimator
-from cdpr_ros.pipeline.scan_correction import corrected_estimate
+from cdpr_ros.pipeline.scan_correction import corrected_estimates
 
 MAX_VIEWS = 60
 _LEAST_PARALLAX_DEG = 5.0
@@ -107,15 +107,9 @@ class Scan:
             odd = [int(np.argmax(oddness))]
 
         found = self._objects(refined)
-        corrected = {
-            view.name: corrected_estimate(
-                estimates[view.name], view, [(track.get(number), len(track), each) for track, each in found]
-            )
-            for number, view in enumerate(refined)
-        }
-        return ScanResult(
-            corrected, {view.name: view.pose for view in refined}, [each.object for _, each in found], left_out
-        )
+        poses = {view.name: view.pose for view in refined}
+        corrected = corrected_estimates([estimates[name] for name in poses], refined, found)
+        return ScanResult(dict(zip(poses, corrected, strict=True)), poses, [each.object for _, each in found], left_out)
 
     def _in_metres(self) -> dict[str, Estimate]:
         """Without any anchor, the poses give the table's plane, and the model runs again with that."""

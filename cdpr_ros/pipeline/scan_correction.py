@@ -1,4 +1,4 @@
-"""Corrects one view of a scan with the objects that all views measured."""
+"""Corrects each view of a scan, first with the objects that all views measured, and then with the other views."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ import torch
 from scipy import ndimage
 
 from cdpr_ros.core.device import to_numpy
+from cdpr_ros.geometry.fusion.association import Track
+from cdpr_ros.geometry.fusion.ray_search import depth_shifts_m
 from cdpr_ros.geometry.fusion.relabelling import relabelled
 from cdpr_ros.geometry.fusion.views import PosedView
 from cdpr_ros.geometry.objects.correction import SeenShape, corrected_by_shapes
@@ -20,23 +22,42 @@ from cdpr_ros.pipeline.metric_view import finished_view
 _MISSED_ERROR_M = 1.0  # so large that the shape alone decides
 
 
-def corrected_estimate(
-    estimate: Estimate, view: PosedView, found: Sequence[tuple[int | None, int, Measured]]
-) -> Estimate:
-    """`found` has, for each object: the index of its sighting in this view, how many views saw it, and its shape."""
+Found = Sequence[tuple[Track, Measured]]
+
+
+def corrected_estimates(estimates: Sequence[Estimate], views: Sequence[PosedView], found: Found) -> list[Estimate]:
+    shaped = [_with_shapes(each, views[number], number, found) for number, each in enumerate(estimates)]
+    maps = [each.view.labelled for each in shaped if each.view.labelled]
+    return list(map(_finished, shaped, depth_shifts_m(maps, [view.pose for view in views])))
+
+
+def _finished(estimate: Estimate, shift_m: np.ndarray) -> Estimate:
+    view, anchored = estimate.view, estimate.view.anchored
+    assert anchored
+    shift = anchored.depth_m.new_tensor(shift_m)
+    shift = shift if anchored.measured is None else shift.masked_fill(anchored.measured, 0)
+    metric = finished_view(
+        estimate.observation, estimate.prediction, replace(anchored, depth_m=anchored.depth_m + shift)
+    )
+    return replace(
+        estimate, view=replace(metric, table_plane=view.table_plane, instances=view.instances, objects=view.objects)
+    )
+
+
+def _with_shapes(estimate: Estimate, view: PosedView, number: int, found: Found) -> Estimate:
+    """With the scan's objects, and with the corrected depth in `anchored` and `labelled`."""
     prediction, anchored, to_camera = estimate.prediction, estimate.view.anchored, np.linalg.inv(view.pose)
     assert anchored
     assert prediction.object_mask is not None
-    objects = [measured.object.transformed(to_camera) for _, _, measured in found]
-    sightings = {
-        each.id: view.sightings[index] for each, (index, _, _) in zip(objects, found, strict=True) if index is not None
-    }
-    exact = [each for each, (_, count, _) in zip(objects, found, strict=True) if each.is_round and count > 1]
+    objects = [measured.object.transformed(to_camera) for _, measured in found]
+    tracks = {each.id: track for each, (track, _) in zip(objects, found, strict=True)}
+    sightings = {id_: view.sightings[track[number]] for id_, track in tracks.items() if number in track}
+    exact = [each for each in objects if each.is_round and len(tracks[each.id]) > 1]
     ids = {sighting.instance: id_ for id_, sighting in sightings.items()}
     instances = relabelled(view.maps, to_numpy(prediction.object_mask), ids, exact)
 
     shapes, visible = [], []
-    for each, (_, _, measured), box in zip(objects, found, ndimage.find_objects(instances, len(found)), strict=False):
+    for each, (_, measured), box in zip(objects, found, ndimage.find_objects(instances, len(found)), strict=False):
         if box:
             rows, columns = np.nonzero(instances[box] == each.id)
             shift_m = each.center[2] - sightings[each.id].guess.center[2] if each.id in sightings else 0
@@ -53,9 +74,9 @@ def corrected_estimate(
         measured=None if anchored.measured is None else anchored.measured & ~missed,
     )
     prediction = replace(prediction, transparency=prediction.transparency.masked_fill(missed, 1))
-    metric = finished_view(estimate.observation, prediction, corrected_by_shapes(anchored, view.maps.camera, shapes))
-    return replace(
-        estimate,
-        prediction=prediction,
-        view=replace(metric, table_plane=view.maps.table_plane, instances=instances, objects=visible),
+    anchored = corrected_by_shapes(anchored, view.maps.camera, shapes)
+    labelled = view.maps._replace(
+        instances=instances, depth_m=to_numpy(anchored.depth_m), error_m=to_numpy(anchored.expected_error_m)
     )
+    changed = replace(estimate.view, instances=instances, objects=visible, anchored=anchored, labelled=labelled)
+    return replace(estimate, prediction=prediction, view=changed)
