@@ -19,8 +19,9 @@ demo: setup
 	@$(IN_WORKSPACE) python demo/run.py out/demo
 
 # The pytest plugins of a sourced ROS install do not load under a current pytest.
+# Most tests use one core, so two processes share the files, with one thread each.
 test: setup
-	@$(IN_WORKSPACE) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest
+	@$(IN_WORKSPACE) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 python -m pytest -p xdist.plugin -n 2 --dist loadfile
 
 lint: venv
 	.venv/bin/python -m ruff check .

@@ -1,10 +1,10 @@
 # The bundled compact model's last stage. docs/models.md has the command and the data.
 width: 320
 height: 240
-batch: 4
-steps: 1525
-learning_rate: 0.0006
-adapter_rate: 0.00015
-decay_share: 0.7
+batch: 6
+steps: 775
+learning_rate: 0.0005
+adapter_rate: 0.00013
+decay_share: 0.8
 pool: 3000
 save_every: 100

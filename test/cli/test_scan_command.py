@@ -25,8 +25,9 @@ def views(tmp_path):
 
 
 def test_folders_and_a_bag_give_the_same_objects_and_views_that_are_better_than_alone(views, tmp_path, compact):
-    assert scan(*views, "--out", tmp_path / "a", "--labels", tmp_path / "labels") == 0
-    assert scan(BAG, "--pose-frame", "base_link", "--out", tmp_path / "b") == 0
+    exact = ("--precision", "float32")  # in int8, the last bit of an input can tip a rounding
+    assert scan(*views, *exact, "--out", tmp_path / "a", "--labels", tmp_path / "labels") == 0
+    assert scan(BAG, *exact, "--pose-frame", "base_link", "--out", tmp_path / "b") == 0
     first, second = (json.loads((tmp_path / name / "scene" / "objects.json").read_text()) for name in "ab")
     assert np.allclose([each["center"] for each in first], [each["center"] for each in second], atol=1e-3)
     gains_mm = [

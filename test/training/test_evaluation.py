@@ -65,7 +65,7 @@ def test_calibration_is_pooled_over_frames_that_are_each_wholly_right_or_wrong(r
 def test_the_fit_forgives_scale_and_shift_but_not_an_inverted_depth():
     truth_m = np.array([0.5, 0.7, 0.0, 1.1])
     assert fitted(3 * truth_m - 1, truth_m) == pytest.approx(truth_m)
-    assert np.isnan(fitted(-truth_m, truth_m)).all()
+    assert fitted(-truth_m, truth_m) == pytest.approx([2.3 / 3] * 4)  # a constant, so that it stays in the mean
 
 
 def test_the_truth_of_a_distorting_lens_is_brought_into_the_estimates_view():

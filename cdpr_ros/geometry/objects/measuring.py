@@ -14,7 +14,7 @@ from cdpr_ros.geometry.objects.parts import KnownPart, recognise
 from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObject
 
 # Fitted to the 95% quantile of the overhang on rendered cells. The first is for faults of one view's mask.
-_MASK_MARGIN_M, _FIT_GAIN, _MISFIT_GAIN, _GUESS_GAIN = 0.019, 1.0, 3.8, 1.6
+_MASK_MARGIN_M, _FIT_GAIN, _MISFIT_GAIN, _GUESS_GAIN = 0.019, 1.0, 3.8, 1.85
 _DISAGREEMENT_GAIN = 16.0  # across views, a misfit also shows a wrong match or a shape that is not round
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS_DEG = 18
