@@ -25,6 +25,7 @@ from cdpr_ros.cli import (
 )
 from cdpr_ros.core.errors import CdprError
 from cdpr_ros.core.memory import keep_freed_memory
+from cdpr_ros.core.threads import limit_spinning
 
 _COMMANDS = {
     "infer": infer,
@@ -53,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     arguments = parser.parse_args(argv)
     keep_freed_memory()
+    limit_spinning()
     try:
         return int(_COMMANDS[arguments.command].run(arguments))
     except (CdprError, OSError) as error:
