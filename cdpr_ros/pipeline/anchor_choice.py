@@ -10,7 +10,7 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.geometry.robust import subsample
-from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, DistanceAnchor, PlaneAnchor, describe_refusal
+from cdpr_ros.pipeline.anchors import KINDS, Anchor, DepthAnchor, DistanceAnchor, PlaneAnchor, describe_refusal
 
 _SAME_DISTANCE = 0.04  # of the distance
 _SAME_TILT_DEG = {"plane": 4, "marker": 10}  # a small marker's tilt is noisy
@@ -50,9 +50,7 @@ def choose_anchors(
 
 def _conflict(one: Anchor, another: Anchor, camera: Camera) -> str:
     """How two anchors of different kinds contradict each other; empty if they do not."""
-    first, second = sorted(
-        (one, another), key=lambda anchor: ["depth", "plane", "marker", "distance"].index(anchor.kind)
-    )
+    first, second = sorted((one, another), key=lambda anchor: KINDS.index(anchor.kind))
     if first.plane is None:
         return ""
     if isinstance(second, DistanceAnchor):  # it has no tilt of its own

@@ -76,7 +76,7 @@ def describe_missing_anchor(settings: Settings) -> str:
 
 
 def _allowed_kinds(settings: Settings) -> list[str]:
-    return [kind for kind in _MEASUREMENTS if settings.allows_anchor(kind)]
+    return [kind for kind in KINDS if settings.allows_anchor(kind)]
 
 
 def _measure_depth(frame: Frame, image: PolarImage, camera: Camera, settings: Settings) -> Anchor | None:
@@ -125,6 +125,7 @@ _MEASUREMENTS = {
     "marker": _measure_marker,
     "distance": _measure_distance,
 }
+KINDS = tuple(_MEASUREMENTS)  # best first
 _HOW_TO_PROVIDE = {
     "depth": "a depth camera (depth_topic, or sensor_depth.png)",
     "plane": "the table's plane (table_plane, or table_plane.txt)",

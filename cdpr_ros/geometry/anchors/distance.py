@@ -25,8 +25,10 @@ def anchor_to_distance(
     """`distance_m` runs along the optical axis from the lens to the table, whatever stands in between."""
     rays = camera.rays(prediction.normals.device)
     usable = clear_of_glass(prediction.transparency)
-    for mask in (visible, None if prediction.table is None else prediction.table > _LEAST_TABLE_PROBABILITY):
-        usable = usable if mask is None else usable & mask
+    if visible is not None:
+        usable = usable & visible
+    if prediction.table is not None:
+        usable = usable & (prediction.table > _LEAST_TABLE_PROBABILITY)
     normals, directions = subsample(usable, prediction.normals, rays)
     if not normals.size:
         raise AnchorError("the table itself is not in view")

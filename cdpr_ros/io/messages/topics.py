@@ -37,7 +37,8 @@ def is_own_output(topic: str, recorded: Collection[str] = ()) -> bool:
     A camera may share the node's namespace. Its raw image is then among the `recorded` topics.
     """
     folder, _, name = base_topic(topic).rpartition("/")
-    is_cameras = name == "image_raw" or (name == "camera_info" and f"{folder}/image_raw" in map(base_topic, recorded))
+    has_camera = f"{folder}/image_raw" in map(base_topic, recorded)
+    is_cameras = name.startswith("image_raw") or (name == "camera_info" and has_camera)
     return name == "relative_depth" or (folder.endswith("/cdpr") and not is_cameras)
 
 
