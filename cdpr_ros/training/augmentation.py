@@ -97,7 +97,7 @@ def photographed(samples: Samples, rng: BatchRng) -> tuple[Tensor, Tensor]:
     is_colour = (light - grey).abs().mean((1, 2, 3), keepdim=True) > 1e-3
 
     # Real surfaces are dustier than rendered ones, real polarizers leak, and real light is a little polarized.
-    polarized = samples.polarized * rng.uniform(0.6, 1.2) + rng.uniform(0, 0.01) * rng.noise(2, grain_px=120)
+    polarized = samples.polarized * rng.uniform(0.4, 1.2) + rng.uniform(0, 0.01) * rng.noise(2, grain_px=120)
     maps = torch.cat([light, polarized * grey], 1) * (rng.uniform(0, 0.35) * rng.noise(1, grain_px=130)).exp()
     maps = torch.lerp(maps, _blurred(maps), rng.uniform(-1.2, 0.7))  # from sharpened to soft
     maps = _through_a_bad_lens(maps, rng)
@@ -145,6 +145,8 @@ def with_more_faults(sensor_m: Tensor, rng: BatchRng) -> Tensor:
     """
     noise = rng.uniform(-0.002, 0.002).relu() * rng.noise(1, grain_px=2)
     sensor_m = sensor_m * (1 + sensor_m * noise) * (rng.noise(1, grain_px=6) < rng.uniform(1.2, 5))
+    typical_m = sensor_m.sum((2, 3), keepdim=True) / (sensor_m > 0).sum((2, 3), keepdim=True).clamp(min=1)
+    sensor_m = sensor_m * (sensor_m > rng.chance(0.25) * rng.uniform(0.6, 0.88) * typical_m)  # too near to measure
     size = sensor_m.shape[2], sensor_m.shape[3]
     for factor in (1.5, 2.5):
         coarse_m = resize_nearest(resize_nearest(sensor_m, scaled(size, 1 / factor)), size)

@@ -1,4 +1,4 @@
-"""What a robot cell holds besides loose objects: totes, risers, racks, panes, paper, grippers and hands."""
+"""What a robot cell holds besides loose objects: totes, risers, racks, panes, paper, arms, grippers and hands."""
 
 from __future__ import annotations
 
@@ -127,9 +127,26 @@ def add_gripper(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
     tabletop.put([body, *(replace(body, mesh=mesh) for mesh in (*fingers, arm))], tip @ turn(u(1, 1.55), u(0.8, 4.2)))
 
 
+def add_robot_arm(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
+    """Large, glossy links and joints at the edge of the workspace."""
+    u = rng.uniform
+    radius_m, length_m = u(0.035, 0.075), u(0.15, 0.4)
+    body = finished(rng, shapes.cylinder(0.8 * radius_m, length_m), assets)
+    if rng.random() < 0.5:
+        body = Part(body.mesh, Material.PLASTIC, np.full((1, 1, 3), u(0.3, 0.9)), 10 ** u(-1.7, -0.9))
+    housing = shapes.ellipsoid(radius_m, u(2, 3.5) * radius_m).moved(0, 0, -1.5 * radius_m)
+    cap = finished(
+        rng, shapes.cylinder(0.7 * radius_m, 1.6 * radius_m).transformed(shapes.rotation(y=np.pi / 2)), assets
+    )
+    parts = [body, replace(body, mesh=housing), replace(body, mesh=housing.moved(0, 0, length_m)), cap]
+    elbow = translation(0, -tabletop.high.max() - u(0.02, 0.1), tabletop.level_m + u(0.1, 0.3))
+    tabletop.put(parts, turn(0, u(0, 2 * np.pi)) @ elbow @ turn(u(0.6, 2.2), u(-1.2, 1.2)))
+
+
 def _slab(size: np.ndarray, height_m: float) -> Mesh:
     return shapes.box(size[0], size[1], height_m)
 
 
 def _matte(rng: Generator, assets: Assets, mesh: Mesh) -> Part:
-    return Part(mesh, Material.PLASTIC, textures.surface(rng, assets, 0.8, 0.55), 10 ** rng.uniform(-1.1, -0.25))
+    texture = textures.work_surface(rng, textures.surface(rng, assets, 0.8, 0.55))
+    return Part(mesh, Material.PLASTIC, texture, 10 ** rng.uniform(-1.1, -0.25))

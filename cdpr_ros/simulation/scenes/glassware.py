@@ -52,7 +52,7 @@ def glassware(rng: Generator, assets: Assets, kind: str = "") -> list[Part]:
 
 def as_glass(rng: Generator, mesh: Mesh) -> Part:
     tint = np.ones(3) if rng.random() < 0.8 else 1 - rng.random(3) * rng.choice([0.06, 0.06, 0.3])
-    haze = 0 if rng.random() < 0.55 else 10 ** rng.uniform(-3, -1.3)
+    haze = 0 if rng.random() < 0.55 else 10 ** rng.uniform(-3, -0.9)  # up to milky, as polypropylene is
     return Part(mesh, Material.GLASS, tint[None, None], haze, rng.uniform(1.45, 1.58))
 
 

@@ -52,6 +52,8 @@ def _add_fixtures(rng: Generator, assets: Assets, tabletop: Tabletop, has_glass:
         fixtures.add_riser(rng, assets, tabletop)
     if rng.random() < 0.1:
         fixtures.add_gripper(rng, assets, tabletop)
+    if rng.random() < 0.15:
+        fixtures.add_robot_arm(rng, assets, tabletop)
     return min_elevation_deg
 
 

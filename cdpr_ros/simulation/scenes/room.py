@@ -23,7 +23,8 @@ class Table:
 
     @classmethod
     def random(cls, rng: Generator) -> Table:
-        reach = rng.uniform(0.2, 0.7, (2, 2)) if rng.random() < 0.6 else rng.uniform(0.7, 2, (2, 2))
+        kind = rng.random()  # around a small table the floor shows, which must not be taken for it
+        reach = rng.uniform(*((0.15, 0.3) if kind < 0.22 else (0.2, 0.7) if kind < 0.6 else (0.7, 2)), (2, 2))
         return cls(-reach[0], reach[1], -rng.uniform(0.45, 0.85))
 
 
@@ -38,7 +39,9 @@ def room(rng: Generator, assets: Assets, table: Table) -> Iterator[Part]:
 
     size, middle, thickness = table.high - table.low, (table.low + table.high) / 2, u(0.015, 0.05)
     top = covered(shapes.box(size[0], size[1], thickness).moved(middle[0], middle[1], -thickness), 0.28, size[0], 512)
-    top = replace(top, mesh=replace(top.mesh, uv=top.mesh.uv * u(1, 3)))
+    top = replace(
+        top, mesh=replace(top.mesh, uv=top.mesh.uv * u(1, 3)), texture=textures.work_surface(rng, top.texture)
+    )
     yield replace(top, material=Material.METAL, refractive_index=2.8, extinction=3.2) if rng.random() < 0.04 else top
     yield covered(shapes.box(10, 10, 0.1).moved(0, 0, table.floor_z - 0.1), 0.35, u(4, 16), 256)
     leg = finished(rng, shapes.box(0.04, 0.04, -table.floor_z - thickness), assets)

@@ -12,6 +12,8 @@ from numpy.random import Generator
 from cdpr_ros.simulation.scenes.assets import Assets, pick_picture
 
 _SKY_SIZE = (512, 256)
+_LIGHT_SURFACE_SHARE = 0.65
+_DIFFUSED_SHARE = 0.4
 
 
 def colour(rng: Generator, saturation: float = 1.0) -> np.ndarray:
@@ -37,6 +39,15 @@ def surface(rng: Generator, assets: Assets, saturation: float, plain_share: floa
         return _print(rng, base, side)
     other = colour(rng, saturation) if rng.random() < 0.4 else base * rng.uniform(0.3, 0.85)
     return other + (base - other) * (_clouds, _grain, _tiles)[rng.integers(3)](rng, side)[..., None]
+
+
+def work_surface(rng: Generator, texture: np.ndarray) -> np.ndarray:
+    """Most benches and totes are light. Glass on them has few highlights, and polarizes by only a few percent."""
+    if rng.random() > _LIGHT_SURFACE_SHARE:
+        return texture
+    pale = texture + rng.uniform(0, 0.9) * (texture.mean(-1, keepdims=True) - texture)
+    pale = pale ** rng.uniform(0.4, 1)
+    return np.minimum(pale * (rng.uniform(0.2, 0.75) / pale.mean()), 0.9)
 
 
 def printed(rng: Generator, assets: Assets) -> np.ndarray:
@@ -100,6 +111,8 @@ def sky(rng: Generator, assets: Assets) -> np.ndarray:
         for _ in range(rng.integers(0, 6)):
             top, left, (rows, columns) = rng.integers(8, height // 2 - 16), rng.integers(width), rng.integers(5, 60, 2)
             radiance[top : top + rows, left : left + columns] = 10 ** rng.uniform(3.3, 4.7) / (rows * columns)
+    if rng.random() < _DIFFUSED_SHARE:  # as under a light tent or a bright ceiling
+        radiance = radiance + (rng.uniform(0.6, 0.97) * (radiance.mean() - radiance)).astype(np.float32)
     radiance[height // 2 + 8 :] *= 0.3  # the floor hides it, so samples sent there are wasted
     # Small, very bright lamps seen through glass would need far more paths to converge.
     radiance = np.minimum(radiance, 10 ** rng.uniform(1, 2) * float(radiance.mean()))
