@@ -18,9 +18,10 @@ from cdpr_ros import Estimate, Estimator
 from cdpr_ros.core.options import read_config
 from cdpr_ros.datasets.examples import find_examples
 from cdpr_ros.datasets.ground_truth import GroundTruth, resize_like
-from cdpr_ros.evaluation.objects import LEAST_VISIBLE_SHARE, reaches_border
+from cdpr_ros.evaluation.objects import LEAST_VISIBLE_SHARE
 from cdpr_ros.geometry.objects.parts import read_parts
 from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, TransparentObject, frame_around
+from cdpr_ros.geometry.surfaces import reaches_border
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.renderer import Renderer
 from cdpr_ros.simulation.scenes.scene import Scene

@@ -15,6 +15,7 @@ from cdpr_ros.datasets.ground_truth import read_ground_truth, resize_like
 from cdpr_ros.frame import DepthReading, Developed, Frame, Mosaic
 from cdpr_ros.pipeline.anchor_choice import choose_anchors
 from cdpr_ros.pipeline.anchors import DepthAnchor, PlaneAnchor
+from cdpr_ros.pipeline.metric_view import finished_view
 from support.analytic import mosaic_by_malus
 
 
@@ -124,6 +125,16 @@ def tilted(plane, degrees):
 def test_a_tilted_plane_is_refused_or_distrusted(compact, demo, degrees):
     estimate = compact.estimate(replace(demo.frame, depth=None, table_plane=tilted(demo.table_plane, degrees)))
     assert estimate.depth is None or overconfident(estimate, demo).mean() < 0.02
+
+
+def test_a_wild_guess_gets_no_depth_unless_it_is_glass_or_measured(compact, demo):
+    estimate = compact.estimate(demo.frame)
+    unsure = replace(estimate.view.anchored, expected_error_m=torch.full(estimate.depth.shape, 0.3))
+    view = finished_view(estimate.observation, estimate.prediction, replace(unsure, measured=None))
+    assert view.depth_m[demo.glass].isfinite().float().mean() > 0.97
+    assert view.depth_m[~demo.glass].isnan().float().mean() > 0.95
+    view = finished_view(estimate.observation, estimate.prediction, unsure)
+    assert view.depth_m[unsure.measured].isfinite().all()
 
 
 def test_a_slightly_tilted_plane_is_caught_by_a_depth_camera(compact, demo):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -24,6 +25,13 @@ def resize_nearest(maps: Tensor, size: Size) -> Tensor:
     """For depth and labels, where interpolating across an edge gives a value that belongs to neither surface."""
     batch = maps.reshape(1, -1, *maps.shape[-2:])
     return functional.interpolate(batch, size, mode="nearest-exact").reshape(*maps.shape[:-2], *size)
+
+
+def shrunk(values: np.ndarray, size: Size) -> np.ndarray:
+    """The mean of (H, W) over each new pixel. OpenCV does that several times faster by a whole factor."""
+    factor = -(-values.shape[1] // size[1])
+    multiple = cv2.resize(values, (factor * size[1], factor * size[0]))
+    return cv2.resize(multiple, size[::-1], interpolation=cv2.INTER_AREA)
 
 
 def values_at(maps: Tensor, pixels: tuple[np.ndarray, ...], size: Size) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from cdpr_ros.datasets.ground_truth import GroundTruth, resize_like
 from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.geometry.objects.solid import Solid, TransparentObject
+from cdpr_ros.geometry.surfaces import reaches_border
 
 _LIMITS = {"centre mm": 10, "length mm": 10, "diameter mm": 5, "axis degrees": 15}
 MEDIANS = (*_LIMITS, "margin mm")
@@ -33,10 +34,6 @@ def object_figures(
             if not reaches_border(mask):
                 rows.append(compare(match, true) if match else {"right": 0.0})
     return rows + [{"real": 100.0 * (each in matched)} for each in objects]
-
-
-def reaches_border(mask: np.ndarray) -> bool:
-    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
 
 
 def compare(found: TransparentObject, true: GroundTruthObject) -> dict[str, float]:

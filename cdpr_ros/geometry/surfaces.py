@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -56,3 +57,7 @@ def dilate(maps: Tensor, radius: int) -> Tensor:
         for start in range(2 * radius + 1):
             maps = torch.maximum(maps, padded.narrow(axis, start, maps.shape[axis]))
     return maps
+
+
+def reaches_border(mask: Tensor | np.ndarray) -> bool:
+    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from cdpr_ros.core.device import to_numpy
-from cdpr_ros.core.resampling import Size, resize, with_longer_side
+from cdpr_ros.core.resampling import Size, resize, shrunk, with_longer_side
 from cdpr_ros.frame import AngleImages, Developed, Picture
 from cdpr_ros.polarization.image import PolarImage
 
@@ -42,9 +42,9 @@ def judge_image(picture: Picture, image: PolarImage) -> ImageQuality:
     """`image` is `picture`, decoded at any size."""
     size = with_longer_side(image.size, WORKING_SIDE, _CELL)
     cells = size[0] // _CELL, size[1] // _CELL
-    grey = _shrunk(to_numpy(image.rgb[1] if image.stokes is None or not image.levels else image.stokes[0]), size)
-    coarse_grey = _shrunk(grey, (size[0] // _COARSE_STEP, size[1] // _COARSE_STEP))
-    level, noise = _shrunk(grey, cells), _pixel_noise(picture, image, cells)
+    grey = shrunk(to_numpy(image.rgb[1] if image.stokes is None or not image.levels else image.stokes[0]), size)
+    coarse_grey = shrunk(grey, (size[0] // _COARSE_STEP, size[1] // _COARSE_STEP))
+    level, noise = shrunk(grey, cells), _pixel_noise(picture, image, cells)
     working_noise = noise / max(1, picture.size[1] / size[1])
 
     fine = _gradient_moments(grey, cells) - np.square(working_noise)[..., None] * np.array([1, 1, 0], np.float32)
@@ -96,14 +96,10 @@ def _around(cells: np.ndarray) -> np.ndarray:
     return cv2.blur(cells, (_NEIGHBOURHOOD, _NEIGHBOURHOOD))
 
 
-def _shrunk(values: np.ndarray, size: Size) -> np.ndarray:
-    return cv2.resize(values, size[::-1], interpolation=cv2.INTER_AREA)
-
-
 def _gradient_moments(grey: np.ndarray, cells: Size) -> np.ndarray:
     """The structure tensor (rows, columns, 3) of each cell. White noise of variance 1 adds 1 to its diagonal."""
     across, down = (cv2.Sobel(grey, -1, dx, 1 - dx, scale=12**-0.5) for dx in (1, 0))
-    return np.dstack([_shrunk(product, cells) for product in (across * across, down * down, across * down)])
+    return np.dstack([shrunk(product, cells) for product in (across * across, down * down, across * down)])
 
 
 def _pixel_noise(picture: Picture, image: PolarImage, cells: Size) -> np.ndarray:
@@ -121,4 +117,4 @@ def _pixel_noise(picture: Picture, image: PolarImage, cells: Size) -> np.ndarray
     )
     blocks = pixels[rows[:, None] + [0, 1]][..., columns[:, None] + [0, 1, 4, 5]].astype(np.float32)
     residual = np.abs((blocks[:, 0] - blocks[:, 1]) @ np.array([1, -1, -1, 1], np.float32))
-    return cv2.medianBlur(_shrunk(residual, cells), 5) * (1.25 / 8**0.5 / full_scale)
+    return cv2.medianBlur(shrunk(residual, cells), 5) * (1.25 / 8**0.5 / full_scale)

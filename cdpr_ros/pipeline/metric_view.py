@@ -35,6 +35,7 @@ from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
 
 _LEAST_VISIBLE = 0.4  # of the image
+_MAX_ERROR_M, _MAYBE_GLASS = 0.1, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +133,14 @@ def finished_view(
         normals = _final_normals(prediction, depth_m, anchored.measured, edges, observation.camera)
     confidence = anchored.reliability * confidence_from_error(error_m)
     confidence = confidence_where_blind(confidence, observation.unusable, anchored.measured)
+    depth_m = depth_m.masked_fill(_is_wild_guess(anchored, prediction), torch.nan)
     return MetricView(normals, confidence.masked_fill(depth_m.isnan(), 0), depth_m, anchored.fit, edges)
+
+
+def _is_wild_guess(anchored: AnchoredDepth, prediction: Prediction) -> Tensor:
+    """Such as the floor beyond a table. Glass is exempt, since even a rough depth keeps a robot away from it."""
+    is_wild = (anchored.expected_error_m > _MAX_ERROR_M) & (prediction.transparency < _MAYBE_GLASS)
+    return is_wild if anchored.measured is None else is_wild & ~anchored.measured
 
 
 def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:

@@ -197,3 +197,12 @@ def test_a_distance_gives_the_tables_plane_also_when_a_wall_fills_more_of_the_vi
     prediction.normals[:, is_wall] = tensor([[0], [0.766], [-0.643]])
     anchored = anchor_to_distance(replace(prediction, table=tensor(~is_wall & ~SCENE.glass)), 0.6, CAMERA)
     assert anchored.table_plane == pytest.approx(SCENE.plane, abs=1e-3)
+
+
+def test_a_doubtful_planes_error_covers_what_its_tilt_does_to_the_far_end_of_the_table():
+    scene, given = BallOnTable(55), BallOnTable(63)
+    prediction = replace(scene.prediction(scene.depth_m), uncertainty=torch.full(CAMERA.size, 1e-3))
+    anchored = anchor_to_plane(prediction, given.plane, CAMERA)
+    error_m, expected_m = np.abs(anchored.depth_m.numpy() - scene.depth_m)[5], anchored.expected_error_m.numpy()[5]
+    assert np.median(error_m) > 0.01
+    assert np.median(expected_m) > (1 - anchored.reliability) * np.median(error_m)

@@ -11,12 +11,11 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, centrality, clear_of_glass
-from cdpr_ros.geometry.anchors.plane import anchor_to_plane, with_tilt_error
+from cdpr_ros.geometry.anchors.plane import anchor_to_plane
 from cdpr_ros.geometry.robust import subsample
 
 _NEARLY_PARALLEL = math.cos(math.radians(10))
 _LEAST_TABLE_PROBABILITY = 0.3
-_TILT_ERROR_RAD = math.radians(3)
 
 
 def anchor_to_distance(
@@ -38,6 +37,4 @@ def anchor_to_distance(
         normal = np.median(normals[:, normal @ normals > _NEARLY_PARALLEL], axis=1)
         normal /= np.linalg.norm(normal)
     a, b, c = normal.tolist()
-    anchored = anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance", visible=visible)
-    rows, columns, _ = camera.pixels_of(np.array([0, 0, distance_m]))
-    return with_tilt_error(anchored, camera, (int(rows), int(columns)), _TILT_ERROR_RAD)
+    return anchor_to_plane(prediction, (a, b, c, -c * distance_m), camera, kind="distance", visible=visible)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cdpr_ros.core.resampling import with_longer_side
+from cdpr_ros.core.resampling import shrunk, with_longer_side
 
 _WORKING_SIDE = 200
 _SEARCH_PX = 14
@@ -54,7 +54,7 @@ def edge_agreement(depth_m: np.ndarray, grey: np.ndarray, glass: np.ndarray) -> 
     steps = _depth_steps(np.fmax(cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT), 0))
     steps[cv2.resize(glass.view(np.uint8), size, interpolation=cv2.INTER_NEAREST) > 0] = 0
     steps[:3] = steps[-3:] = steps[:, :3] = steps[:, -3:] = 0  # the filters have no support there
-    across, down = _gradient(cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
+    across, down = _gradient(shrunk(grey, size[::-1]))
     strength = cv2.magnitude(across, down)
     edges = _orientations(across, down, strength / (strength + 2 * cv2.blur(strength, (15, 15)) + 0.004))
 

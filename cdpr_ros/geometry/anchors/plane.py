@@ -16,6 +16,7 @@ from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.geometry.anchors.alignment import MIN_COVERAGE, AnchoredDepth, align, clear_of_glass
 from cdpr_ros.geometry.robust import subsample
+from cdpr_ros.geometry.surfaces import reaches_border
 
 _MAX_TILT_DEG = 20
 _MIN_TABLE_SHARE = 0.08  # of the image
@@ -24,7 +25,7 @@ _MAX_CONTACT_GAP_M = 0.05  # the model often gives a marker a thickness of a few
 _TALLEST_BOX_M = 0.35  # a longer drop is the floor
 _LEAST_LOWER_SHARE = 0.2
 _LEAST_LEAD = 0.08  # in probability; the floor around a small table looks about as much like a table
-_MARKER_TILT_ERROR_RAD = math.radians(1)
+_TILT_ERRORS_DEG = {"marker": 1, "distance": 3}  # of the kinds of plane whose tilt is itself an estimate
 _MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
 # The doubt about a plane, by its angle to the model's normals on the table. The model itself can be 10 degrees off.
 _TILTS_DEG, _DOUBTS = (4, 6, 10, 12), (0, 0.25, 0.35, 1)
@@ -85,18 +86,22 @@ def anchor_to_plane(
 
     if contact and height_m[contact].abs() > _MAX_CONTACT_GAP_M:
         raise AnchorError("it does not lie on the table itself; take it off whatever it stands on")
-    if (doubt := 0 if kind == "distance" else _tilt_probability(prediction, table, table_plane[:3])) > _MAX_DOUBT:
+    tilt_deg = 0 if kind == "distance" else _tilt_deg(prediction, table, table_plane[:3])
+    if (doubt := float(np.interp(tilt_deg, _TILTS_DEG, _DOUBTS))) > _MAX_DOUBT:
         raise AnchorError("it is tilted against the table in the image; measure it again with `cdpr calibrate table`")
-    if contact:
-        anchored = with_tilt_error(anchored, camera, contact, _MARKER_TILT_ERROR_RAD)
-    return replace(anchored, reliability=1 - doubt, table_plane=table_plane)
+    tilt_error_rad = math.radians(doubt * tilt_deg + _TILT_ERRORS_DEG.get(kind, 0))
+    anchored = replace(anchored, reliability=1 - doubt, table_plane=table_plane)
+    return _with_tilt_error(anchored, camera, distance_m, tilt_error_rad, contact) if tilt_error_rad else anchored
 
 
-def with_tilt_error(anchored: AnchoredDepth, camera: Camera, pivot: tuple[int, int], error_rad: float) -> AnchoredDepth:
-    """For a plane that is exact at one pixel (row, column), and may be tilted about it."""
-    rays = camera.rays(anchored.depth_m.device)
-    lever_m = torch.hypot(*(rays[:2] - rays[:2, pivot[0], pivot[1], None, None])) * anchored.depth_m
-    return replace(anchored, expected_error_m=anchored.expected_error_m.hypot(error_rad * lever_m))
+def _with_tilt_error(
+    anchored: AnchoredDepth, camera: Camera, distance_m: float, error_rad: float, pivot: tuple[int, int] | None
+) -> AnchoredDepth:
+    """For a plane that may be tilted about one pixel (row, column), or else about the optical axis's foot on it."""
+    rays, depth_m = camera.rays(anchored.depth_m.device)[:2], anchored.depth_m
+    lever_m = torch.hypot(*(rays - rays[:, pivot[0], pivot[1], None, None] if pivot else rays)) * depth_m
+    error_m = error_rad * lever_m * depth_m / distance_m  # a ray that grazes the plane slides far along it
+    return replace(anchored, expected_error_m=anchored.expected_error_m.hypot(error_m))
 
 
 def _recognised_table(probability: Tensor, parallel: Tensor) -> Tensor:
@@ -129,14 +134,13 @@ def _lowest_large_surface(fit_to: Callable[[Tensor], _TableFit], parallel: Tenso
     fit = fit_to(parallel)
     level = parallel & (fit.height_m.abs() < _LEAST_STEP_M)
     lower = parallel & (fit.height_m < -_LEAST_STEP_M) & (fit.height_m > -_TALLEST_BOX_M)
-    reaches_border = bool(level[[0, -1]].any() | level[:, [0, -1]].any())
-    return fit_to(lower) if lower.sum() > level.sum() * (1 if reaches_border else 0.25) else fit._replace(table=level)
+    is_box = lower.sum() > level.sum() * (1 if reaches_border(level) else 0.25)
+    return fit_to(lower) if is_box else fit._replace(table=level)
 
 
-def _tilt_probability(prediction: Prediction, table: Tensor, normal: np.ndarray) -> float:
-    """From the angle between the plane and the table as the model sees it."""
+def _tilt_deg(prediction: Prediction, table: Tensor, normal: np.ndarray) -> float:
+    """The angle between the plane and the table as the model sees it."""
     unhinted = prediction.unhinted_normals
     [normals] = subsample(table, prediction.normals if unhinted is None else unhinted)
     seen = np.median(normals, axis=1) if normals.size else normal
-    angle_deg = math.degrees(math.acos(min(1, seen @ normal / np.linalg.norm(seen))))
-    return float(np.interp(angle_deg, _TILTS_DEG, _DOUBTS))
+    return math.degrees(math.acos(min(1, seen @ normal / np.linalg.norm(seen))))
