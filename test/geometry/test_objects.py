@@ -11,7 +11,7 @@ from cdpr_ros.evaluation.objects import compare, object_figures, pooled
 from cdpr_ros.geometry.objects.solid import Solid
 from cdpr_ros.pipeline.stream import Stream
 from cdpr_ros.simulation.scenes import shapes
-from cdpr_ros.simulation.scenes.tabletop import translation
+from cdpr_ros.simulation.scenes.tabletop import translation, turn
 from support.cell import BEAKER, BLOCK, BOTTLE, LAYOUT, BiasedModel, Cell, glass_error_mm, nearest, view_from
 
 MODEL = BiasedModel()
@@ -48,6 +48,15 @@ def test_touching_objects_are_separate_instances_and_each_is_within_its_margin(o
     figures = pooled(object_figures(estimate.instances, estimate.objects, oblique.ground_truth))
     assert (figures["found"], figures["real"], figures["contained"]) == (100, 100, 100)
     assert set(np.unique(estimate.instances)) == {0, *(each.id for each in estimate.objects)}
+
+
+def test_lying_and_inverted_objects_are_found_by_a_model_that_takes_all_to_be_upright():
+    layout = {"vial": LAYOUT["lying vial"], "beaker": (BEAKER, translation(0, 0.08, 0.0903) @ turn(np.pi))}
+    rendered, model = Cell(layout).render(view_from(0)), BiasedModel()
+    upright = [replace(each, axis=rendered.view.table_plane[:3]) for each in rendered.objects]
+    found = found_by_name(model.estimator().estimate(model.frame(replace(rendered, objects=upright))), rendered, layout)
+    assert all(compare(*pair)["right"] for pair in found.values())
+    assert found["beaker"][0].axis @ rendered.view.table_plane[:3] < -0.99
 
 
 def test_a_bottle_has_its_neck(oblique):
@@ -114,3 +123,8 @@ def test_a_ray_along_the_axis_meets_the_lid_or_else_the_bottom(is_open, depth_m)
     hits_m, normals = solid.first_hits(np.array([[0.01, 0, 1], [0.2, 0, 1]], np.float32))
     assert hits_m == pytest.approx([depth_m, np.inf], abs=1e-5)
     assert normals[0] == pytest.approx([0, 0, -1], abs=1e-4)
+
+
+def test_a_ray_onto_the_rim_of_an_open_vessel_stops_there():
+    solid = Solid(np.array([0, 0, 0.5]), np.array([0, 0, -1.0]), 0.1, np.full(3, 0.03), is_open=True)
+    assert solid.first_hits(np.array([[0.029 / 0.45, 0, 1]], np.float32))[0] == pytest.approx(0.45, abs=1e-5)

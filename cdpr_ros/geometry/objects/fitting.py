@@ -6,24 +6,29 @@ So the fit finds the object's convex hull. The model's guess settles what the pl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from cdpr_ros.core.distortion import circle
 from cdpr_ros.core.poses import transform_points
 from cdpr_ros.geometry.objects.sighting import Sighting
 from cdpr_ros.geometry.objects.solid import Solid, frame_around
 
 PosedSighting = tuple[Sighting, np.ndarray]  # with the pose (4, 4) of its camera
 
-OUTLINE_ERROR_PX = 2.0
+OUTLINE_ERROR_PX = 1.5
 _SUPPORT_ERROR_M = 0.001
 _UPRIGHT, _SAME_DIRECTION = np.cos(np.radians([20, 5]))
 _UPRIGHT_ERROR_RAD, _AXIS_ERROR_RAD = 0.01, 0.15
+_HEADINGS, _HEADING_STIFFNESS = 12, 0.2
+_GOOD_MISFIT_PX, _VOTE_COST, _LYING_COST = 1.0, 40.0, 20.0
 _HEIGHTS = np.linspace(-0.5, 0.5, 7)
 _STEPS, _CONVERGED_M = 8, 3e-4
+_MISFIT_GAIN = 2.0
 _SIZE_GAIN = 0.7  # from the model's expected error of a size to a deviation
 _DEPTH_GAIN = 3.0  # the points of one object err together
 _SLIMNESS, _BEND = 0.5, 0.06  # deviations of a radius and of its second difference, over the guessed radius
@@ -51,6 +56,7 @@ class Evidence:
         self.is_cut = np.concatenate([each.is_cut for each, _ in sightings])
         self.pixel_m = np.repeat([each.guess.center[2] / each.view.camera.fx for each, _ in sightings], counts)
         self.repeats = np.repeat(repeats, counts)
+        self.view_of = np.repeat(np.arange(len(sightings)), counts)
         share = len(sightings)  # all views together give as many points as one does
         self.points = np.concatenate([transform_points(pose, each.points[::share]) for each, pose in sightings])
         self.point_errors_m = _DEPTH_GAIN * np.concatenate([each.point_errors_m[::share] for each, _ in sightings])
@@ -71,6 +77,23 @@ class Evidence:
         centre = weights @ [guess.center for guess in self.guesses]
         return self._set_down(Solid(centre, axis, length_m, np.full(len(_HEIGHTS), radius_m), bool(is_open > 0.5)))
 
+    def other_postures(self, start: Solid) -> Iterator[Solid]:
+        """The same cylinder standing, and lying at the heading that suits the outlines best."""
+        if self.up is None:
+            return
+        if abs(start.axis @ self.up) < _UPRIGHT:
+            yield self._set_down(replace(start, axis=np.copysign(1, start.axis @ self.up) * self.up))
+        planes, axes = self.planes[~self.is_cut], circle(2 * _HEADINGS)[:_HEADINGS] @ frame_around(self.up).T[:2]
+        gaps_m = _reach(planes, start.center[None], axes, np.array([start.length_m]), start.radii_m[None]).T
+        moves = np.column_stack([planes[:, :3], np.ones(len(planes))])  # its place and size are still rough
+        axis = axes[np.square(gaps_m - moves @ np.linalg.lstsq(moves, gaps_m, rcond=None)[0]).sum(0).argmin()]
+        yield self._set_down(replace(start, axis=np.copysign(1, start.axis @ axis) * axis))
+
+    def posture_cost(self, axis: np.ndarray) -> float:
+        """For an axis that is far from the model's guesses, or not upright."""
+        agreement = np.mean([(guess.axis @ axis) ** 2 for guess in self.guesses])
+        return float(-_VOTE_COST * agreement + _LYING_COST * (self.up is not None and abs(axis @ self.up) < _UPRIGHT))
+
     def _set_down(self, solid: Solid) -> Solid:
         """Scaled about the cameras until it touches its support, which from far off would count as an outlier."""
         if self.support is None:
@@ -88,11 +111,18 @@ class Evidence:
         outline, support = gaps[:, : len(self.planes)], gaps[:, len(self.planes) :]
         return np.where(self.is_cut, np.minimum(outline, 0), outline), support / _SUPPORT_ERROR_M
 
+    def misfits_m(self, outline_m: np.ndarray) -> np.ndarray:
+        """The mean of each view's outline errors. A view that merged the object with another has a large one."""
+        return np.bincount(self.view_of, np.abs(outline_m)) / np.bincount(self.view_of, outline_m != 0).clip(1)
+
     def pose_errors(self, centres: np.ndarray, axes: np.ndarray, start_axis: np.ndarray) -> np.ndarray:
         """In deviations, for (T, 3) trial values."""
         stands = self.up is not None and abs(start_axis @ self.up) > 0.999
         errors = [(centres - guess.center) @ scale for guess, scale in zip(self.guesses, self._whitening, strict=True)]
-        return np.hstack([*errors, (axes - start_axis) / (_UPRIGHT_ERROR_RAD if stands else _AXIS_ERROR_RAD)])
+        turn = (axes - start_axis) / (_UPRIGHT_ERROR_RAD if stands else _AXIS_ERROR_RAD)
+        if self.up is not None and not stands:  # it may point anywhere along the table
+            turn = _HEADING_STIFFNESS * turn + (1 - _HEADING_STIFFNESS) * np.outer(turn @ self.up, self.up)
+        return np.hstack([*errors, turn])
 
     def size_errors(self, sizes_m: np.ndarray) -> np.ndarray:
         """In deviations, for (T, 2) trial lengths and diameters."""
@@ -139,7 +169,14 @@ class Solution(NamedTuple):
 
 
 def fit_solid(evidence: Evidence) -> Fit:
-    start = evidence.start()
+    """The model often mistakes a posture. So where its guess fits the outlines badly, the others are tried too."""
+    fits = [_fit_from(start := evidence.start(), evidence)]
+    if fits[0].misfit_m > _GOOD_MISFIT_PX * evidence.pixel_m.mean():
+        fits += [_fit_from(other, evidence) for other in evidence.other_postures(start)]
+    return min(fits, key=lambda fit: fit.cost + evidence.posture_cost(fit.solid.axis))
+
+
+def _fit_from(start: Solid, evidence: Evidence) -> Fit:
     sideways, radius_m = start.rotation.T[:2], start.diameter_m / 2
 
     def unpacked(trials: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -174,8 +211,9 @@ def solve(
     nudges = np.vstack([np.zeros(len(start)), step_m * np.eye(len(start))])
     for _ in range(_STEPS):
         outline_m, others = errors(best + nudges)
-        misfit_m = float(np.abs(outline_m[0]).sum() / (np.count_nonzero(outline_m[0]) + 1e-9))
-        outline_error_m = np.hypot(OUTLINE_ERROR_PX * evidence.pixel_m, 2 * misfit_m) * evidence.repeats**0.5
+        misfits_m = evidence.misfits_m(outline_m[0])
+        outline_error_m = np.hypot(OUTLINE_ERROR_PX * evidence.pixel_m, _MISFIT_GAIN * misfits_m[evidence.view_of])
+        outline_error_m *= evidence.repeats**0.5
         deviations = np.hstack([outline_m / outline_error_m, others])
         jacobian = (deviations[1:] - deviations[0]) / step_m
         weighted = jacobian / (1 + np.square(deviations[0] / 2))
@@ -185,7 +223,7 @@ def solve(
         if np.abs(change).max() < _CONVERGED_M:
             break
     cost = 4 * np.log1p(np.square(deviations[0] / 2)).sum() + 2 * np.log(outline_error_m[~evidence.is_cut]).sum()
-    return Solution(best, covariance, misfit_m, float(cost))
+    return Solution(best, covariance, float(np.median(misfits_m)), float(cost))
 
 
 def _reach(

@@ -17,7 +17,8 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 _MASK_MARGIN_M, _FIT_GAIN, _MISFIT_GAIN, _GUESS_GAIN = 0.019, 1.0, 3.8, 1.85
 _DISAGREEMENT_GAIN = 16.0  # across views, a misfit also shows a wrong match or a shape that is not round
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
-_ROUND_NORMALS_DEG = 18
+_ROUND_NORMALS = np.cos(np.radians(18))
+_FLIP_COST = 10.0  # in summed cosines
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
 _SHRINKINGS = np.linspace(1, 0.08, 24)
 
@@ -37,9 +38,9 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
         extra_m = max(0, placed.solid.overhang_m(fit.solid.rings(8)).max())
         fit, name, is_round = placed, part.name, part.is_round
     else:
-        fit = fit._replace(solid=_carved(fit.solid, sightings))
+        fit = fit._replace(solid=_opening_found(_carved(fit.solid, sightings), sightings))
         fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
-        fits_normals = _normal_error_deg(fit.solid, sightings) < _ROUND_NORMALS_DEG
+        fits_normals = np.median(_normal_cosines(fit.solid, sightings)) > _ROUND_NORMALS
         is_round = fits_normals or (fits_outline and evidence.distinct_views > 2)
     margin_m = float(extra_m + _FIT_GAIN * fit.error_m + _MISFIT_GAIN * fit.misfit_m)
     margin_m += _DISAGREEMENT_GAIN * fit.misfit_m * (1 - 1 / evidence.distinct_views)
@@ -55,13 +56,21 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
     return Measured(found, fit)
 
 
-def _normal_error_deg(solid: Solid, sightings: Sequence[PosedSighting]) -> float:
-    """The median angle to the model's normals. From the side, a box has the outline of a cylinder, but flat faces."""
+def _opening_found(solid: Solid, sightings: Sequence[PosedSighting]) -> Solid:
+    """The model's votes put almost every opening at the top. Its normals show better if a vessel is upside down."""
+    if not solid.is_open:
+        return solid
+    gain = (_normal_cosines(solid.flipped(), sightings) - _normal_cosines(solid, sightings)).sum()
+    return solid.flipped() if gain > _FLIP_COST else solid
+
+
+def _normal_cosines(solid: Solid, sightings: Sequence[PosedSighting]) -> np.ndarray:
+    """Between its surface and the model's normals. From the side, a box has a cylinder's outline, but flat faces."""
     cosines = []
     for sighting, pose in sightings:
         hits_m, normals = solid.transformed(np.linalg.inv(pose)).first_hits(sighting.rays)
         cosines += [np.where(np.isfinite(hits_m), (normals * sighting.normals).sum(1), 0)]
-    return float(np.degrees(np.arccos(min(1, np.median(np.concatenate(cosines))))))
+    return np.concatenate(cosines)
 
 
 def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:

@@ -13,7 +13,7 @@ from cdpr_ros.core.poses import transform_points
 Self = TypeVar("Self", bound="Solid")
 
 PROFILE_STEPS = 17
-_BOTTOM_THICKNESS_M = 0.004
+_BOTTOM_THICKNESS_M, _RIM_WIDTH_M = 0.004, 0.0025
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,10 @@ class Solid:
     def transformed(self: Self, pose: np.ndarray) -> Self:
         return replace(self, center=transform_points(pose, self.center), axis=pose[:3, :3] @ self.axis)
 
+    def flipped(self) -> Solid:
+        """The same outside, with its top at the other end."""
+        return replace(self, axis=-self.axis, radii_m=self.radii_m[::-1])
+
     def rings(self, count: int = 24) -> np.ndarray:
         """(radii, count, 3) points on its side."""
         outward = circle(count) @ self.rotation.T[:2]
@@ -60,13 +64,14 @@ class Solid:
         start = rays @ self.center.astype("f4") / np.square(rays).sum(1)
         origins = start[:, None] * directions - (self.center @ rotation).astype("f4")
         slopes = np.diff(radii) / np.diff(heights)
-        ends = [0] if self.is_open else [0, -1]
-        end_heights = heights[ends] + np.float32(self.is_open * _BOTTOM_THICKNESS_M) * (directions[:, 2:] < 0)
+        raised = np.float32([self.is_open * _BOTTOM_THICKNESS_M, 0])  # the bottom, seen from inside
+        end_heights = heights[[0, -1]] + raised * (directions[:, 2:] < 0)
+        holes = np.float32([0, self.is_open * max(radii[-1] - _RIM_WIDTH_M, radii[-1] / 2)])
         with np.errstate(divide="ignore", invalid="ignore"):
             hits = np.concatenate(
                 [
                     _cone_hits(origins, directions, heights, radii),
-                    _disc_hits(origins, directions, end_heights, radii[ends]),
+                    _disc_hits(origins, directions, end_heights, radii, holes),
                 ]
             )
             part, step = hits.argmin(0), hits.min(0)
@@ -115,7 +120,11 @@ def _cone_hits(origins: np.ndarray, directions: np.ndarray, heights: np.ndarray,
     return np.minimum(first, second)
 
 
-def _disc_hits(origins: np.ndarray, directions: np.ndarray, heights: np.ndarray, radii: np.ndarray) -> np.ndarray:
+def _disc_hits(
+    origins: np.ndarray, directions: np.ndarray, heights: np.ndarray, radii: np.ndarray, holes: np.ndarray
+) -> np.ndarray:
+    """(2, N): where each ray meets the bottom and the top, outside the radii of their `holes`."""
     (x, y, z), (dx, dy, dz) = origins.T, directions.T
     steps = (heights.T - z) / dz
-    return np.where(np.hypot(x + steps * dx, y + steps * dy) <= 1.03 * radii[:, None], steps, np.inf)
+    radius = np.hypot(x + steps * dx, y + steps * dy)
+    return np.where((radius <= 1.03 * radii[[0, -1], None]) & (radius >= holes[:, None]), steps, np.inf)
