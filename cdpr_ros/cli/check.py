@@ -31,12 +31,12 @@ def run(arguments: Namespace) -> int:
     from cdpr_ros.calibration.checking import check_bag, check_frame
     from cdpr_ros.io.bags.reader import is_bag
     from cdpr_ros.io.files.frames import read_frame
-    from cdpr_ros.io.files.intrinsics import read_camera
+    from cdpr_ros.io.files.intrinsics import read_named_camera
 
     if is_bag(path):
         findings = list(check_bag(path, settings, arguments.polarizer_deg))
     else:
-        camera = read_camera(Path(settings.camera_info_file).expanduser()) if settings.camera_info_file else None
+        camera = read_named_camera(settings.camera_info_file)
         frame = read_frame(path, camera, **settings.values_of(RawFormat))
         findings = list(check_frame(frame, settings, arguments.polarizer_deg))
     problems = dict.fromkeys(finding.text for finding in findings if finding.is_problem)

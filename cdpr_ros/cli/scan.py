@@ -70,7 +70,7 @@ def run(arguments: Namespace) -> int:
 
 def _folder_views(arguments: Namespace, settings: RecordingSettings) -> list[tuple[str, Callable[[], Frame]]]:
     from cdpr_ros.io.files.frames import read_frame
-    from cdpr_ros.io.files.intrinsics import read_camera
+    from cdpr_ros.io.files.intrinsics import read_named_camera
     from cdpr_ros.pipeline.scan import MAX_VIEWS
 
     names = [output_name(path) for path in arguments.views]
@@ -86,7 +86,7 @@ def _folder_views(arguments: Namespace, settings: RecordingSettings) -> list[tup
         raise InputError("the results would overwrite the views; give another --out")
     if settings.depth_pose or settings.table_frame:
         raise SettingError("depth_pose and table_frame are for bags; a frame folder holds its own")
-    camera = read_camera(Path(settings.camera_info_file).expanduser()) if settings.camera_info_file else None
+    camera = read_named_camera(settings.camera_info_file)
     read = partial(read_frame, camera=camera, **settings.values_of(RawFormat))
     return [(name, partial(read, path)) for name, path in zip(names, arguments.views, strict=True)]
 

@@ -74,14 +74,17 @@ class Health:
 
     def diagnose(self, images: MatchingSubscription, busy_for_s: float, is_idle: bool) -> None:
         now, status = time.monotonic(), self._status
+        has_failed = self._rejected_last or (status.reason and self._counts["frames_processed"])
         if busy_for_s > max(_LEAST_STALL_S, 3 * self._longest_latency_s):
             level = DiagnosticStatus.ERROR
-            message = f"one frame has been in progress for {busy_for_s:.0f} s; if nothing follows, restart the node"
+            message = (
+                f"one frame or scan has been in progress for {busy_for_s:.0f} s; if nothing follows, restart the node"
+            )
             self._log_change("stall", "error", message)
         elif now - self._last_arrival > _INPUT_TIMEOUT_S:
             level, message = DiagnosticStatus.ERROR, images.explain_silence()
             self._log_change("silence", "warning", message)
-        elif is_idle and not self._rejected_last and self._counts["frames_processed"] == self._processed_at_diagnosis:
+        elif is_idle and not has_failed and self._counts["frames_processed"] == self._processed_at_diagnosis:
             level, message = (
                 DiagnosticStatus.OK,
                 "frames arrive, but nothing subscribes or calls, so they are not processed",

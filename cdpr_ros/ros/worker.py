@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Generic, TypeVar
 
 import torch
@@ -44,7 +45,7 @@ class LatestOnlyWorker(Generic[Item]):
 
     @property
     def busy_for_s(self) -> float:
-        """How long the current item has been in progress; 0 while there is none."""
+        """How long the current item or task has been in progress; 0 while there is none."""
         started_at = self._started_at
         return 0.0 if started_at is None else time.monotonic() - started_at
 
@@ -75,10 +76,13 @@ class LatestOnlyWorker(Generic[Item]):
                 task = self._tasks.popleft() if self._tasks else None
                 item, self._pending = (None, self._pending) if task else (self._pending, None)
             if task:
-                task()
+                self._timed(task)
             elif self._stopped or item is None:
                 return
             else:
-                self._started_at = time.monotonic()
-                self._work(item)
-                self._started_at = None
+                self._timed(partial(self._work, item))
+
+    def _timed(self, work: Callable[[], None]) -> None:
+        self._started_at = time.monotonic()
+        work()
+        self._started_at = None

@@ -4,6 +4,7 @@ from geometry_msgs.msg import PoseStamped
 from scipy.spatial.transform import Rotation
 from visualization_msgs.msg import Marker, MarkerArray
 
+from cdpr_ros.srv import Estimate
 from support.bags import bag, read_bag
 from support.demo_bag import BAG
 from support.ros import Bench, image_message, info_message, pixels_from_image
@@ -78,3 +79,17 @@ def test_nothing_is_computed_while_nothing_subscribes(tmp_path, demo):
             lambda: {item.key: item.value for item in bench.diagnostics[-1].values}["frames_skipped"] == "1"
         )
     assert {item.key: item.value for item in report.values}["frames_processed"] == "0"
+
+
+def test_the_diagnostics_of_an_idle_node_keep_the_reason_why_a_call_got_no_cloud(tmp_path, demo):
+    with Bench(tmp_path, outputs={}) as bench:
+        answer = connected(bench, demo).start_call(Estimate, "estimate", timeout_s=60.0)
+        bench.pause(0.5)
+        for _ in range(2):
+            bench.send(image_message(0 * demo.raw + 4, "bayer_rggb8"), image_message(demo.sensor_mm, "16UC1"))
+            bench.pause(0.5)
+        bench.wait_until(answer.done)
+        for _ in range(3):
+            send(bench, demo)
+            bench.pause(1)
+        assert "lens cap" in bench.diagnostics[-1].message

@@ -66,6 +66,11 @@ def _is_calibrated(matrix: np.ndarray) -> bool:
     return bool(np.isfinite(matrix).all() and matrix[0, 0] > 0 and matrix[1, 1] > 0)
 
 
+def read_named_camera(setting: str) -> Camera | None:
+    """The calibration that a setting names, if it is not empty."""
+    return read_camera(Path(setting).expanduser()) if setting else None
+
+
 def read_camera(path: Path, of_depth: bool = False) -> Camera:
     try:
         fields = _read_xml(path) if path.suffix.lower() == ".xml" else read_yaml(path)

@@ -13,7 +13,7 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.settings import StreamSettings
 from cdpr_ros.frame import AngleImages, Frame, Mosaic
 from cdpr_ros.io.files.corrections import load_correction
-from cdpr_ros.io.files.intrinsics import read_camera
+from cdpr_ros.io.files.intrinsics import read_named_camera
 from cdpr_ros.io.messages.decoding import camera_from_info, raw_from_image, stamp_ns
 from cdpr_ros.io.messages.depth_pairing import DepthPairing, Received
 from cdpr_ros.io.messages.stamped_buffer import StampedBuffer
@@ -38,8 +38,7 @@ class Assembler:
         self.transforms = TransformBuffer()
         self.depth = DepthPairing(self.transforms, topics.depth_info, is_live)
         self._other_angles: dict[str, StampedBuffer[Any]] = {topic: StampedBuffer() for topic in topics.images[1:]}
-        path = settings.camera_info_file
-        self._calibration = read_camera(Path(path).expanduser()) if path else None
+        self._calibration = read_named_camera(settings.camera_info_file)
         if settings.sensor_calibration:
             load_correction(Path(settings.sensor_calibration).expanduser())  # fail at startup, not on each frame
         # CameraInfo is not synchronized by stamp: some drivers send it only once, or never stamp it.
