@@ -52,9 +52,11 @@ def unmatched_share(views: Sequence[PosedView], tracks: Sequence[Track], number:
     view, alone = views[number], {track[number] for track in tracks if track.keys() == {number}}
     sure = [index for index, each in enumerate(view.objects) if each.confidence > _SURE]
     centres = view.to_scene(np.array([view.objects[index].center for index in sure]).reshape(-1, 3))
-    in_view = [other.could_see(centres) for other in views if other is not view]
-    shared = [index for index, share in zip(sure, np.mean(in_view, 0), strict=True) if share > 0.5]
-    return len(alone.intersection(shared)) / (len(shared) + 1)
+    others = [other for other in views if other is not view]
+    is_shared = np.mean([other.could_see(centres) for other in others], 0) > 0.5
+    # What lies on glass in every view is only a piece of an object that this view has split.
+    is_piece = np.all([other.shows_glass_at(centres) | ~other.could_see(centres) for other in others], 0)
+    return float((np.isin(sure, list(alone)) & is_shared & ~is_piece).sum() / (is_shared.sum() + 1))
 
 
 def _surface_points(view: PosedView) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from cdpr_ros.geometry.objects.solid import Solid
 _POSE_ERRORS = np.repeat([0.003, np.radians(0.3)], 3)  # typical of a hand-eye calibration
 _TABLE_ERRORS = np.array([*[np.radians(0.15)] * 3, 0.001])
 _OTHER_PLANE = 15  # deviations; beyond that, this view has found another surface
+_DISTORTION_GAIN = 10.0  # the tangents of one outline err together
 _ROUNDS = 3
 
 
@@ -48,8 +50,10 @@ def _refined_pose(
         points = solid.rings(72).reshape(-1, 3)
         contacts.append(points[(tangents[-1] @ view.pose[:3, :3].T @ points.T).argmax(1)])
         pixel_m = sighting.guess.center[2] / view.maps.camera.fx
-        errors_m.append(np.full(len(tangents[-1]), np.hypot(OUTLINE_ERROR_PX * pixel_m, misfit_m)))
-    normals, points, error_m = np.concatenate(tangents), np.concatenate(contacts), np.concatenate(errors_m)
+        distortion_m = _distortion_m(tangents[-1], untransform_points(view.pose, contacts[-1]))
+        error_m = math.hypot(OUTLINE_ERROR_PX * pixel_m, misfit_m, _DISTORTION_GAIN * distortion_m)
+        errors_m.append(np.full(len(tangents[-1]), error_m))
+    normals, points, deviations_m = map(np.concatenate, (tangents, contacts, errors_m))
     table = np.median(tables, 0) if view.maps.table_plane is not None else None
     if table is not None and (np.abs(_table(view, view.pose, middle) - table) > _OTHER_PLANE * _TABLE_ERRORS).any():
         table = None
@@ -61,9 +65,17 @@ def _refined_pose(
         pose = moved(change)
         gaps_m = (untransform_points(pose, points) * normals).sum(1)
         tilt = [] if table is None else (_table(view, pose, middle) - table) / _TABLE_ERRORS
-        return np.concatenate([gaps_m / error_m, tilt, change])
+        return np.concatenate([gaps_m / deviations_m, tilt, change])
 
     return moved(least_squares(deviations, np.zeros(6), loss="soft_l1", ftol=1e-3).x)
+
+
+def _distortion_m(normals: np.ndarray, contacts: np.ndarray) -> float:
+    """The part of an outline's misfit that no shift explains. It shows a faulty mask, which must not move a camera."""
+    gaps_m, shifts = (contacts * normals).sum(1), normals[:, :2]
+    return float(
+        np.linalg.norm(gaps_m - shifts @ np.linalg.lstsq(shifts, gaps_m, rcond=None)[0]) / (len(gaps_m) + 1) ** 0.5
+    )
 
 
 def _table(view: PosedView, pose: np.ndarray, middle: np.ndarray) -> np.ndarray:

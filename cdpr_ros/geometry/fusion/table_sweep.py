@@ -20,7 +20,8 @@ from cdpr_ros.geometry.objects.solid import frame_around
 _HEIGHTS_M = np.geomspace(0.1, 2.0, 150)  # of the lowest camera above the table
 _POINTS = 2500
 _MAX_VIEWS = 6
-_LEAST_CORRELATION = 0.3
+_LEAST_CORRELATION = 0.16  # with their poses exchanged, views reach 0.11
+_TILT_COST = 3.0  # against the tilt that the model sees, which counts where the table is plain
 
 
 class UnscaledView(NamedTuple):
@@ -45,7 +46,8 @@ def table_from_poses(views: Sequence[UnscaledView]) -> np.ndarray:
 
     def mismatch(trial: Sequence[float], level: int) -> float:
         pairs = zip(samples, samples[1:] + samples[:1], strict=True)
-        return -float(np.mean([first.correlation(second, plane(*trial), level) for first, second in pairs]))
+        correlation = np.mean([first.correlation(second, plane(*trial), level) for first, second in pairs])
+        return float(_TILT_COST * np.square(trial[1:]).sum() - correlation)
 
     best = min(([np.log(height_m), 0, 0] for height_m in _HEIGHTS_M), key=lambda trial: mismatch(trial, 0))
     for level, step in enumerate((0.03, 0.008)):

@@ -44,6 +44,10 @@ class PosedView:
         rows, columns, in_view = self.maps.camera.pixels_of(seen)
         return in_view & (self.maps.depth_m[rows, columns] > seen[..., 2] - _HIDDEN_BEHIND_M)
 
+    def shows_glass_at(self, points: np.ndarray) -> np.ndarray:
+        rows, columns, in_view = self.maps.camera.pixels_of(self.from_scene(points))
+        return in_view & (self.maps.instances[rows, columns] > 0)
+
     @cached_property
     def _free_m(self) -> np.ndarray:
         """The depth up to which nothing is near each ray. Behind glass, and so near it too, nothing is known."""

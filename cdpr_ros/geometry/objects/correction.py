@@ -16,6 +16,7 @@ from cdpr_ros.geometry.objects.fitting import Fit
 
 # A surface's error has four parts: a floor in metres, and gains on the fit's error, its misfit and the gaps' scatter.
 _SHAPE_ERROR = (0.002, 1.0, 4.0, 2.0)
+_SCANNED_SHAPE_ERROR = (0.001, 1.5, 8.0, 0.0)  # where it differs from the model, it is then the model that is wrong
 _ERROR_PER_GAP = 0.2  # where the model and the shape disagree, neither is sure
 _SHIFT_SHARE = 0.5  # the model's depth and its vote for the centre err only partly alike
 
@@ -24,6 +25,7 @@ class SeenShape(NamedTuple):
     pixels: tuple[np.ndarray, np.ndarray]  # the rows and columns that show it
     fit: Fit  # in the optical frame
     shift_m: float  # how much farther away it is than the model took it to be
+    is_scanned: bool = False  # it is round in the outlines of several views
 
 
 def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterable[SeenShape]) -> AnchoredDepth:
@@ -31,7 +33,7 @@ def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterabl
     depth_m, error_m = (to_numpy(maps).copy() for maps in (anchored.depth_m, anchored.expected_error_m))
     is_model = np.ones(depth_m.shape, bool) if anchored.measured is None else ~to_numpy(anchored.measured)
     floor_m = anchored.anchor_error_m
-    for seen, fit, shift_m in shapes:
+    for seen, fit, shift_m, is_scanned in shapes:
         rows, columns = (index[is_model[seen]] for index in seen)
         depth_m[rows, columns] += _SHIFT_SHARE * shift_m
         surface_m, _ = fit.solid.first_hits(camera.rays().numpy()[:, rows, columns].T)
@@ -41,7 +43,8 @@ def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterabl
         pixels = rows[is_hit], columns[is_hit]
         gap_m, model_error_m = surface_m[is_hit] - depth_m[pixels], error_m[pixels]
         scatter_m = np.median(np.abs(gap_m - np.median(gap_m)))
-        shape_error_m = np.linalg.norm(np.multiply(_SHAPE_ERROR, [1, fit.error_m, fit.misfit_m, scatter_m]))
+        gains = _SCANNED_SHAPE_ERROR if is_scanned else _SHAPE_ERROR
+        shape_error_m = np.linalg.norm(np.multiply(gains, [1, fit.error_m, fit.misfit_m, scatter_m]))
         weight = model_error_m**2 / (model_error_m**2 + shape_error_m**2)
         depth_m[pixels] += weight * gap_m
         error_m[pixels] = (model_error_m * np.sqrt(1 - weight)).clip(floor_m) + _ERROR_PER_GAP * np.abs(gap_m)
