@@ -35,7 +35,7 @@ from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
 
 _LEAST_VISIBLE = 0.4  # of the image
-_MAX_ERROR_M, _MAYBE_GLASS = 0.1, 0.1
+_MAX_ERROR_M, _MAYBE_GLASS = 0.07, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,16 +131,15 @@ def finished_view(
         edges = depth_edges(depth_m, observation.camera)
         error_m = error_m + edge_error_m(depth_m, edges)
         normals = _final_normals(prediction, depth_m, anchored.measured, edges, observation.camera)
+    if anchored.unseen_error_m is not None:
+        error_m = error_m.hypot(anchored.unseen_error_m)
     confidence = anchored.reliability * confidence_from_error(error_m)
     confidence = confidence_where_blind(confidence, observation.unusable, anchored.measured)
-    depth_m = depth_m.masked_fill(_is_wild_guess(anchored, prediction), torch.nan)
+    if anchored.measured is None:  # even a rough depth keeps a robot away from glass, but not from a floor
+        glassware = prediction.transparency if prediction.object_mask is None else prediction.object_mask
+        is_wild_guess = (anchored.expected_error_m > _MAX_ERROR_M) & (glassware < _MAYBE_GLASS)
+        depth_m = depth_m.masked_fill(is_wild_guess, torch.nan)
     return MetricView(normals, confidence.masked_fill(depth_m.isnan(), 0), depth_m, anchored.fit, edges)
-
-
-def _is_wild_guess(anchored: AnchoredDepth, prediction: Prediction) -> Tensor:
-    """Such as the floor beyond a table. Glass is exempt, since even a rough depth keeps a robot away from it."""
-    is_wild = (anchored.expected_error_m > _MAX_ERROR_M) & (prediction.transparency < _MAYBE_GLASS)
-    return is_wild if anchored.measured is None else is_wild & ~anchored.measured
 
 
 def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:

@@ -8,6 +8,7 @@ from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
 from cdpr_ros.geometry.anchors.distance import anchor_to_distance
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
+from cdpr_ros.geometry.confidence import confidence_from_error
 from support.analytic import CAMERA, BallOnTable, tensor
 
 SCENE, SQUARE_ON = BallOnTable(), BallOnTable(tilt_deg=0)
@@ -197,6 +198,16 @@ def test_a_distance_gives_the_tables_plane_also_when_a_wall_fills_more_of_the_vi
     prediction.normals[:, is_wall] = tensor([[0], [0.766], [-0.643]])
     anchored = anchor_to_distance(replace(prediction, table=tensor(~is_wall & ~SCENE.glass)), 0.6, CAMERA)
     assert anchored.table_plane == pytest.approx(SCENE.plane, abs=1e-3)
+
+
+def test_a_wrong_plane_that_the_model_agrees_with_gives_no_confident_wrong_point():
+    true, believed = BallOnTable(40), BallOnTable(52)
+    prediction = replace(believed.prediction(believed.depth_m), uncertainty=torch.full(CAMERA.size, 1e-3))
+    anchored = anchor_to_plane(prediction, believed.plane, CAMERA)
+    is_wrong = np.abs(anchored.depth_m.numpy() - true.depth_m) > 0.02
+    assert anchored.reliability == 1
+    assert is_wrong.mean() > 0.3
+    assert (is_wrong & (confidence_from_error(anchored.unseen_error_m).numpy() >= 0.8)).mean() < 0.02
 
 
 def test_a_doubtful_planes_error_covers_what_its_tilt_does_to_the_far_end_of_the_table():

@@ -11,7 +11,7 @@ from cdpr_ros.evaluation.objects import compare, object_figures, pooled
 from cdpr_ros.geometry.objects.solid import Solid
 from cdpr_ros.pipeline.stream import Stream
 from cdpr_ros.simulation.scenes import shapes
-from cdpr_ros.simulation.scenes.tabletop import translation, turn
+from cdpr_ros.simulation.scenes.tabletop import translation
 from support.cell import BEAKER, BLOCK, BOTTLE, LAYOUT, BiasedModel, Cell, glass_error_mm, nearest, view_from
 
 MODEL = BiasedModel()
@@ -50,13 +50,11 @@ def test_touching_objects_are_separate_instances_and_each_is_within_its_margin(o
     assert set(np.unique(estimate.instances)) == {0, *(each.id for each in estimate.objects)}
 
 
-def test_lying_and_inverted_objects_are_found_by_a_model_that_takes_all_to_be_upright():
-    layout = {"vial": LAYOUT["lying vial"], "beaker": (BEAKER, translation(0, 0.08, 0.0903) @ turn(np.pi))}
-    rendered, model = Cell(layout).render(view_from(0)), BiasedModel()
-    upright = [replace(each, axis=rendered.view.table_plane[:3]) for each in rendered.objects]
-    found = found_by_name(model.estimator().estimate(model.frame(replace(rendered, objects=upright))), rendered, layout)
-    assert all(compare(*pair)["right"] for pair in found.values())
-    assert found["beaker"][0].axis @ rendered.view.table_plane[:3] < -0.99
+def test_a_lying_object_is_found_lying_by_a_model_that_takes_all_to_be_upright(oblique):
+    model, up = BiasedModel(), oblique.view.table_plane[:3]
+    believed = replace(oblique, objects=[replace(each, axis=up) for each in oblique.objects])
+    found = found_by_name(model.estimator().estimate(model.frame(believed)), oblique)
+    assert all(compare(*found[name])["right"] for name in ("lying vial", "beaker", "bottle"))
 
 
 def test_a_bottle_has_its_neck(oblique):

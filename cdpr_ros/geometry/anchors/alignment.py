@@ -51,6 +51,7 @@ class AnchoredDepth:
     measured: Tensor | None = None  # (H, W), true where the depth is a depth camera's own reading
     reliability: float = 1.0  # the probability that the anchor itself is right
     table_plane: np.ndarray | None = None  # the one that it was fitted to
+    unseen_error_m: Tensor | None = None  # (H, W), from a fault of the anchor that no check would notice
 
     @cached_property
     def anchor_error_m(self) -> float:

@@ -26,6 +26,7 @@ _TALLEST_BOX_M = 0.35  # a longer drop is the floor
 _LEAST_LOWER_SHARE = 0.2
 _LEAST_LEAD = 0.08  # in probability; the floor around a small table looks about as much like a table
 _TILT_ERRORS_DEG = {"marker": 1, "distance": 3}  # of the kinds of plane whose tilt is itself an estimate
+_UNSEEN_TILT_DEG = 4.5  # about the model's own median error, so a wrong plane can look right
 _MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
 # The doubt about a plane, by its angle to the model's normals on the table. The model itself can be 10 degrees off.
 _TILTS_DEG, _DOUBTS = (4, 6, 10, 12), (0, 0.25, 0.35, 1)
@@ -89,19 +90,19 @@ def anchor_to_plane(
     tilt_deg = 0 if kind == "distance" else _tilt_deg(prediction, table, table_plane[:3])
     if (doubt := float(np.interp(tilt_deg, _TILTS_DEG, _DOUBTS))) > _MAX_DOUBT:
         raise AnchorError("it is tilted against the table in the image; measure it again with `cdpr calibrate table`")
-    tilt_error_rad = math.radians(doubt * tilt_deg + _TILT_ERRORS_DEG.get(kind, 0))
-    anchored = replace(anchored, reliability=1 - doubt, table_plane=table_plane)
-    return _with_tilt_error(anchored, camera, distance_m, tilt_error_rad, contact) if tilt_error_rad else anchored
+    error_per_deg = _error_per_degree_m(anchored.depth_m, camera, distance_m, contact)
+    error_m = anchored.expected_error_m.hypot((doubt * tilt_deg + _TILT_ERRORS_DEG.get(kind, 0)) * error_per_deg)
+    unseen_m = _UNSEEN_TILT_DEG * error_per_deg if kind == "plane" else None
+    return replace(
+        anchored, expected_error_m=error_m, unseen_error_m=unseen_m, reliability=1 - doubt, table_plane=table_plane
+    )
 
 
-def _with_tilt_error(
-    anchored: AnchoredDepth, camera: Camera, distance_m: float, error_rad: float, pivot: tuple[int, int] | None
-) -> AnchoredDepth:
-    """For a plane that may be tilted about one pixel (row, column), or else about the optical axis's foot on it."""
-    rays, depth_m = camera.rays(anchored.depth_m.device)[:2], anchored.depth_m
+def _error_per_degree_m(depth_m: Tensor, camera: Camera, distance_m: float, pivot: tuple[int, int] | None) -> Tensor:
+    """If the plane is tilted about one pixel (row, column), or else about the optical axis's foot on it."""
+    rays = camera.rays(depth_m.device)[:2]
     lever_m = torch.hypot(*(rays - rays[:, pivot[0], pivot[1], None, None] if pivot else rays)) * depth_m
-    error_m = error_rad * lever_m * depth_m / distance_m  # a ray that grazes the plane slides far along it
-    return replace(anchored, expected_error_m=anchored.expected_error_m.hypot(error_m))
+    return math.radians(1) * lever_m * depth_m / distance_m  # a ray that grazes the plane slides far along it
 
 
 def _recognised_table(probability: Tensor, parallel: Tensor) -> Tensor:

@@ -56,7 +56,8 @@ def unmatched_share(views: Sequence[PosedView], tracks: Sequence[Track], number:
     is_shared = np.mean([other.could_see(centres) for other in others], 0) > 0.5
     # What lies on glass in every view is only a piece of an object that this view has split.
     is_piece = np.all([other.shows_glass_at(centres) | ~other.could_see(centres) for other in others], 0)
-    return float((np.isin(sure, list(alone)) & is_shared & ~is_piece).sum() / (is_shared.sum() + 1))
+    count = np.count_nonzero(np.isin(sure, list(alone)) & is_shared & ~is_piece)
+    return float(count / (is_shared.sum() + 1)) if count > 1 else 0  # one alone may be the model's mistake
 
 
 def _surface_points(view: PosedView) -> np.ndarray:

@@ -15,10 +15,12 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 
 # Fitted to the 95% quantile of the overhang on rendered cells. The first is for faults of one view's mask.
 _MASK_MARGIN_M, _FIT_GAIN, _MISFIT_GAIN, _GUESS_GAIN = 0.019, 1.0, 3.8, 1.85
-_DISAGREEMENT_GAIN = 16.0  # across views, a misfit also shows a wrong match or a shape that is not round
+_MATCH_GAINS = (
+    11.0,
+    8.0,
+)  # across views, the error and the misfit also show a wrong match or a shape that is not round
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS = np.cos(np.radians(18))
-_FLIP_COST = 10.0  # in summed cosines
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
 _SHRINKINGS = np.linspace(1, 0.08, 24)
 
@@ -38,12 +40,12 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
         extra_m = max(0, placed.solid.overhang_m(fit.solid.rings(8)).max())
         fit, name, is_round = placed, part.name, part.is_round
     else:
-        fit = fit._replace(solid=_opening_found(_carved(fit.solid, sightings), sightings))
+        fit = fit._replace(solid=_carved(fit.solid, sightings))
         fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
         fits_normals = np.median(_normal_cosines(fit.solid, sightings)) > _ROUND_NORMALS
         is_round = fits_normals or (fits_outline and evidence.distinct_views > 2)
     margin_m = float(extra_m + _FIT_GAIN * fit.error_m + _MISFIT_GAIN * fit.misfit_m)
-    margin_m += _DISAGREEMENT_GAIN * fit.misfit_m * (1 - 1 / evidence.distinct_views)
+    margin_m += float(np.dot(_MATCH_GAINS, [fit.error_m, fit.misfit_m])) * (1 - 1 / evidence.distinct_views)
     margin_m += (_MASK_MARGIN_M + _GUESS_GAIN * evidence.guess_error_m * (not name)) / evidence.distinct_views
     # An anchor that may be wrong moves the whole object, in proportion to its distance.
     doubts_m = [(1 - each.view.reliability) * each.guess.center[2] for each, _ in sightings]
@@ -54,14 +56,6 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
         **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=bool(is_round), name=name
     )
     return Measured(found, fit)
-
-
-def _opening_found(solid: Solid, sightings: Sequence[PosedSighting]) -> Solid:
-    """The model's votes put almost every opening at the top. Its normals show better if a vessel is upside down."""
-    if not solid.is_open:
-        return solid
-    gain = (_normal_cosines(solid.flipped(), sightings) - _normal_cosines(solid, sightings)).sum()
-    return solid.flipped() if gain > _FLIP_COST else solid
 
 
 def _normal_cosines(solid: Solid, sightings: Sequence[PosedSighting]) -> np.ndarray:

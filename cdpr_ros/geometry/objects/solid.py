@@ -41,10 +41,6 @@ class Solid:
     def transformed(self: Self, pose: np.ndarray) -> Self:
         return replace(self, center=transform_points(pose, self.center), axis=pose[:3, :3] @ self.axis)
 
-    def flipped(self) -> Solid:
-        """The same outside, with its top at the other end."""
-        return replace(self, axis=-self.axis, radii_m=self.radii_m[::-1])
-
     def rings(self, count: int = 24) -> np.ndarray:
         """(radii, count, 3) points on its side."""
         outward = circle(count) @ self.rotation.T[:2]

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from cdpr_ros.core.cuda_graphs import cuda_graphed
-from cdpr_ros.core.prediction import Prediction
+from cdpr_ros.core.prediction import Prediction, unit_length
 from cdpr_ros.core.resampling import Size, resize, resize_nearest, scaled, with_longer_side
 from cdpr_ros.models.compact.backbone import CELL
 from cdpr_ros.models.compact.checkpoint import CompactConfig, load_network
@@ -24,6 +24,7 @@ from cdpr_ros.models.runtime import Runtime
 from cdpr_ros.polarization.stokes import encode_polarization
 
 _MAX_ZOOM = 3.0  # `cdpr render` makes close-ups of up to 3.5 times
+_POWER_ITERATIONS = 8
 
 
 class CompactModel:
@@ -107,16 +108,24 @@ def inference_network(folder: Path) -> tuple[CompactNetwork, CompactConfig]:
 
 def _object_votes(shapes: Tensor, rays: Tensor) -> dict[str, Tensor]:
     """From the network's units, which are pixels, to those of a `Prediction`."""
-    offset, log_size, log_error, axis, open_logit = shapes.split(list(SHAPE_PARTS))
+    offset, log_size, log_error, top, open_logit, products = shapes.split(list(SHAPE_PARTS))
     unit = SHAPE_UNIT_PX * (rays[0, 0, 1] - rays[0, 0, 0])
     cell_rays = nn.functional.avg_pool2d(rays, 4)
     centre = torch.cat([cell_rays[:2] + unit * offset[:2], cell_rays[2:]]) * (unit * offset[2:]).exp()
     return {
         "object_offset": centre - cell_rays,
-        "object_axis": axis,
+        "object_axis": _principal_axis(products, top),
         "object_size": unit * torch.cat([log_size, log_error]).clamp(max=4).exp(),
         "object_open": open_logit[0].sigmoid(),
     }
+
+
+def _principal_axis(products: Tensor, top: Tensor) -> Tensor:
+    """By power iteration. It starts from `top`, which so gives the sign."""
+    squares, mixed = products.split(3)
+    for _ in range(_POWER_ITERATIONS):
+        top = squares * top + mixed * top.roll(1, 0) + (mixed * top).roll(-1, 0)
+    return unit_length(top)
 
 
 def _fold_batch_norms(network: nn.Module) -> None:

@@ -16,8 +16,9 @@ _WIDTHS = (32, 64, 128, 256)  # at 1/2, 1/4, 1/8 and 1/16 of the input
 _HINT_GAIN = 0.05  # the backbone's tokens are small, and an optimiser's steps are not
 
 # The offset from the pixel's surface to the centre (3), the log length and diameter (2), and the log of their expected
-# error (1), all in units of SHAPE_UNIT_PX; the axis, pointing to the top (3); and the logit of an open top (1).
-SHAPE_PARTS = (3, 2, 1, 3, 1)
+# error (1), all in units of SHAPE_UNIT_PX; the direction of the top (3); the logit of an open top (1); and the axis
+# as its products xx, yy, zz, xz, yx and zy (6). These have no sign, so they can be learned where both ends look alike.
+SHAPE_PARTS = (3, 2, 1, 3, 1, 6)
 SHAPE_UNIT_PX = 48
 
 
@@ -30,7 +31,7 @@ class Maps(NamedTuple):
     table_logit: Tensor  # (B, 1, H / 2, W / 2), the pixel shows the table itself
     object_logit: Tensor  # (B, 1, H / 2, W / 2), it shows a transparent object, or the cap or label of one
     outline_logit: Tensor  # (B, 1, H / 2, W / 2), it lies on the outline of such an object
-    shapes: Tensor  # (B, 10, H / 4, W / 4), that object's bounding cylinder, split by SHAPE_PARTS
+    shapes: Tensor  # (B, 16, H / 4, W / 4), that object's bounding cylinder, split by SHAPE_PARTS
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

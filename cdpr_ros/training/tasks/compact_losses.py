@@ -77,14 +77,16 @@ def _shape_loss(shapes: Tensor, samples: Samples, rays: Tensor) -> Tensor:
     true_offset = torch.cat([sideways, (distance_m / surface_m.clamp(min=_NEAREST_M)).log()], 1) / unit
     true_size = (size_m / distance_m / unit).clamp(min=0.02)
 
-    offset, log_size, log_error, axis, open_logit = shapes.split(list(SHAPE_PARTS), 1)
+    offset, log_size, log_error, top, open_logit, products = shapes.split(list(SHAPE_PARTS), 1)
     misses = torch.cat([offset - true_offset, (log_size.clamp(max=4).exp() - true_size) / 2], 1).detach()
-    along, against = ((axis - sign * true_axis).abs().sum(1, keepdim=True) for sign in (1, -1))
+    along, against = ((top - sign * true_axis).abs().sum(1, keepdim=True) for sign in (1, -1))
+    true_products = torch.cat([true_axis * true_axis, true_axis * true_axis.roll(1, 1)], 1)
     errors = (
         (offset - true_offset).abs().sum(1, keepdim=True) / true_size.prod(1, keepdim=True).sqrt().clamp(min=0.3)
         + 0.7 * (log_size - true_size.log()).abs().sum(1, keepdim=True)
         + 0.05 * (log_error - (misses.norm(dim=1, keepdim=True) + 0.005).log()).abs()
-        + 0.5 * along.where(is_open > 0, along.minimum(against))  # only an opening tells the top from the bottom
+        + 2 * (products - true_products).square().sum(1, keepdim=True)  # squared, or it would always say upright
+        + 0.3 * along.where(is_open > 0, along.minimum(against))  # only an opening tells the top from the bottom
         + 0.3 * (is_open >= 0) * _cross_entropy(open_logit, is_open.clamp(min=0))
     )
     weight = (cells > 0) / true_size.prod(1, keepdim=True).sqrt().clamp(min=0.3)  # or small objects would not count
