@@ -35,7 +35,8 @@ from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
 
 _LEAST_VISIBLE = 0.4  # of the image
-_MAX_ERROR_M, _MAYBE_GLASS = 0.07, 0.1
+_MAX_ERROR_M = 0.07  # expected; beyond it, the true error averages over 10 cm
+_MAYBE_GLASS = 0.1
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 width: 320
 height: 240
 batch: 6
-steps: 775
-learning_rate: 0.0005
-adapter_rate: 0.00013
+steps: 704
+learning_rate: 0.0006
+adapter_rate: 0.00015
 decay_share: 0.8
 pool: 3000
 save_every: 100

@@ -73,9 +73,8 @@ def _refined_pose(
 def _distortion_m(normals: np.ndarray, contacts: np.ndarray) -> float:
     """The part of an outline's misfit that no shift explains. It shows a faulty mask, which must not move a camera."""
     gaps_m, shifts = (contacts * normals).sum(1), normals[:, :2]
-    return float(
-        np.linalg.norm(gaps_m - shifts @ np.linalg.lstsq(shifts, gaps_m, rcond=None)[0]) / (len(gaps_m) + 1) ** 0.5
-    )
+    left_m = gaps_m - shifts @ np.linalg.lstsq(shifts, gaps_m, rcond=None)[0]
+    return float(np.linalg.norm(left_m) / (len(left_m) + 1) ** 0.5)
 
 
 def _table(view: PosedView, pose: np.ndarray, middle: np.ndarray) -> np.ndarray:

@@ -15,10 +15,8 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 
 # Fitted to the 95% quantile of the overhang on rendered cells. The first is for faults of one view's mask.
 _MASK_MARGIN_M, _FIT_GAIN, _MISFIT_GAIN, _GUESS_GAIN = 0.019, 1.0, 3.8, 1.85
-_MATCH_GAINS = (
-    11.0,
-    8.0,
-)  # across views, the error and the misfit also show a wrong match or a shape that is not round
+# Across views, the fit's error and its misfit also show a wrong match or a shape that is not round.
+_MATCH_GAINS = (11.0, 8.0)
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS = np.cos(np.radians(18))
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance

@@ -60,9 +60,9 @@ class Solid:
         start = rays @ self.center.astype("f4") / np.square(rays).sum(1)
         origins = start[:, None] * directions - (self.center @ rotation).astype("f4")
         slopes = np.diff(radii) / np.diff(heights)
-        raised = np.float32([self.is_open * _BOTTOM_THICKNESS_M, 0])  # the bottom, seen from inside
+        raised = np.array([self.is_open * _BOTTOM_THICKNESS_M, 0], "f4")  # the bottom, seen from inside
         end_heights = heights[[0, -1]] + raised * (directions[:, 2:] < 0)
-        holes = np.float32([0, self.is_open * max(radii[-1] - _RIM_WIDTH_M, radii[-1] / 2)])
+        holes = np.array([0, self.is_open * max(radii[-1] - _RIM_WIDTH_M, radii[-1] / 2)], "f4")
         with np.errstate(divide="ignore", invalid="ignore"):
             hits = np.concatenate(
                 [

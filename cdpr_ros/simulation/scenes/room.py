@@ -24,7 +24,8 @@ class Table:
     @classmethod
     def random(cls, rng: Generator) -> Table:
         kind = rng.random()  # around a small table the floor shows, which must not be taken for it
-        reach = rng.uniform(*((0.15, 0.3) if kind < 0.22 else (0.2, 0.7) if kind < 0.6 else (0.7, 2)), (2, 2))
+        least, most = (0.15, 0.3) if kind < 0.22 else (0.2, 0.7) if kind < 0.6 else (0.7, 2.0)
+        reach = rng.uniform(least, most, (2, 2))
         return cls(-reach[0], reach[1], -rng.uniform(0.45, 0.85))
 
 
