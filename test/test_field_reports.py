@@ -161,7 +161,7 @@ def test_no_point_hangs_between_the_ball_and_the_table():
     assert in_the_air.sum() > 50
     assert np.isfinite(estimate.depth).all()
     assert np.isnan(estimate.points["z"][in_the_air]).all()
-    assert estimate.confidence[in_the_air].mean() < 0.75 * np.median(estimate.confidence)
+    assert estimate.confidence[in_the_air].mean() < 0.75 * np.median(estimate.confidence[scene.glass])
 
 
 def test_a_bent_model_meets_the_depth_camera_without_a_step():

@@ -87,7 +87,9 @@ def test_a_moving_table_frame_is_followed(demo, tmp_path):
     assert (
         bag(write_bag(tmp_path / "in", records), tmp_path / "out", "--model", "compact", "--table-frame", "table") == 0
     )
-    scales = [np.median(pixels_from_image(depth) / demo.truth_m) for depth in read_bag(tmp_path / "out")["/cdpr/depth"]]
+    scales = [
+        np.nanmedian(pixels_from_image(depth) / demo.truth_m) for depth in read_bag(tmp_path / "out")["/cdpr/depth"]
+    ]
     assert scales == pytest.approx([1, 2], rel=0.01)
 
 

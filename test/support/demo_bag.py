@@ -37,7 +37,8 @@ class DemoFrame:
         return (0.0, -(0.5**0.5), -(0.5**0.5), 0.45)
 
     def glass_error_mm(self, depth_m):
-        return 1e3 * np.abs(depth_m - self.truth_m)[self.glass].mean()
+        assert np.isfinite(depth_m[self.glass]).mean() > 0.99
+        return 1e3 * np.nanmean(np.abs(depth_m - self.truth_m)[self.glass])
 
     def write(self, folder, with_truth=False):
         folder.mkdir(parents=True)

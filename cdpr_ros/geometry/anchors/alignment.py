@@ -87,7 +87,8 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
     misfit = np.abs(log_ratio - evaluate_quadratic(trend, rays))
     inliers = misfit <= radius
     if (share := float(inliers.mean())) < _MIN_INLIER_SHARE:
-        raise ModelMismatchError(f"only {share:.0%} of it agrees with what the camera sees")
+        advice = "" if kind == "depth" else "; keep more of the bare table in view, or use a depth camera as the anchor"
+        raise ModelMismatchError(f"only {share:.0%} of it agrees with what the camera sees{advice}")
     low, middle, high = np.quantile(log_ratio[inliers], [0.1, 0.5, 0.9])
     if high - low > _MAX_BEND:
         raise ModelMismatchError("it slopes another way than the scene does; check its frame and orientation")

@@ -27,9 +27,8 @@ _LEAST_LOWER_SHARE = 0.2
 _LEAST_LEAD = 0.08  # in probability; the floor around a small table looks about as much like a table
 _TILT_ERRORS_DEG = {"marker": 1, "distance": 3}  # of the kinds of plane whose tilt is itself an estimate
 _UNSEEN_TILT_DEG = 4.5  # about the model's own median error, so a wrong plane can look right
-_MAX_DOUBT = 0.9  # the probability of a tilted plane at which it is refused
-# The doubt about a plane, by its angle to the model's normals on the table. The model itself can be 10 degrees off.
-_TILTS_DEG, _DOUBTS = (4, 6, 10, 12), (0, 0.25, 0.35, 1)
+# The doubt about a plane, by its angle to the model's normals on the table. Beyond the last, it is refused.
+_TILTS_DEG, _DOUBTS = (4, 6, 10, 14), (0, 0.25, 0.35, 0.5)
 
 
 class _TableFit(NamedTuple):
@@ -88,8 +87,9 @@ def anchor_to_plane(
     if contact and height_m[contact].abs() > _MAX_CONTACT_GAP_M:
         raise AnchorError("it does not lie on the table itself; take it off whatever it stands on")
     tilt_deg = 0 if kind == "distance" else _tilt_deg(prediction, table, table_plane[:3])
-    if (doubt := float(np.interp(tilt_deg, _TILTS_DEG, _DOUBTS))) > _MAX_DOUBT:
+    if tilt_deg > _TILTS_DEG[-1]:
         raise AnchorError("it is tilted against the table in the image; measure it again with `cdpr calibrate table`")
+    doubt = float(np.interp(tilt_deg, _TILTS_DEG, _DOUBTS))
     error_per_deg = _error_per_degree_m(anchored.depth_m, camera, distance_m, contact)
     error_m = anchored.expected_error_m.hypot((doubt * tilt_deg + _TILT_ERRORS_DEG.get(kind, 0)) * error_per_deg)
     unseen_m = _UNSEEN_TILT_DEG * error_per_deg if kind == "plane" else None
