@@ -128,14 +128,15 @@ def test_a_tilted_plane_is_refused_or_distrusted(compact, demo, degrees):
     assert estimate.depth is None or overconfident(estimate, demo).mean() < 0.02
 
 
-def test_a_wild_guess_gets_no_depth_unless_it_is_glass_or_measured(compact, demo):
-    estimate = compact.estimate(demo.frame)
+def test_a_wild_guess_is_withheld_only_where_it_shows_no_obstacle(compact, demo):
+    estimate = compact.estimate(replace(demo.frame, depth=None))
     unsure = replace(estimate.view.anchored, expected_error_m=torch.full(estimate.depth.shape, 0.3))
-    view = finished_view(estimate.observation, estimate.prediction, replace(unsure, measured=None))
-    assert view.depth_m[demo.glass].isfinite().float().mean() > 0.97
-    assert view.depth_m[~demo.glass].isnan().float().mean() > 0.9
-    view = finished_view(estimate.observation, estimate.prediction, unsure)
-    assert view.depth_m[unsure.measured].isfinite().all()
+    depth_m = finished_view(estimate.observation, estimate.prediction, unsure).depth_m.numpy()
+    *normal, distance_m = unsure.table_plane
+    height_m = np.tensordot(normal, estimate.observation.camera.rays(), 1) * unsure.depth_m.numpy() + distance_m
+    assert np.isfinite(depth_m[demo.glass]).mean() > 0.97
+    assert np.isfinite(depth_m[height_m > 0.02]).all()
+    assert np.isnan(depth_m[~demo.glass & (height_m < 0)]).mean() > 0.9
 
 
 def test_a_slightly_tilted_plane_is_caught_by_a_depth_camera(compact, demo):

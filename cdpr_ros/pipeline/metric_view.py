@@ -36,6 +36,7 @@ from cdpr_ros.pipeline.observation import Observation
 
 _LEAST_VISIBLE = 0.4  # of the image
 _MAX_ERROR_M = 0.07  # expected; beyond it, the true error averages over 10 cm
+_OBSTACLE_HEIGHT_M = 0.01
 _MAYBE_GLASS = 0.1
 
 
@@ -136,11 +137,18 @@ def finished_view(
         error_m = error_m.hypot(anchored.unseen_error_m)
     confidence = anchored.reliability * confidence_from_error(error_m)
     confidence = confidence_where_blind(confidence, observation.unusable, anchored.measured)
-    if anchored.measured is None:  # even a rough depth keeps a robot away from glass, but not from a floor
-        glassware = prediction.transparency if prediction.object_mask is None else prediction.object_mask
-        is_wild_guess = (anchored.expected_error_m > _MAX_ERROR_M) & (glassware < _MAYBE_GLASS)
-        depth_m = depth_m.masked_fill(is_wild_guess, torch.nan)
+    if anchored.fit.kind != "depth":
+        depth_m = depth_m.masked_fill(_is_guessed_floor(anchored, prediction, observation.camera), torch.nan)
     return MetricView(normals, confidence.masked_fill(depth_m.isnan(), 0), depth_m, anchored.fit, edges)
+
+
+def _is_guessed_floor(anchored: AnchoredDepth, prediction: Prediction, camera: Camera) -> Tensor:
+    """Wild guesses below the table. Above it, and on glass, even a rough depth keeps a robot away from an obstacle."""
+    assert anchored.table_plane is not None
+    plane = anchored.depth_m.new_tensor(anchored.table_plane)
+    height_m = torch.tensordot(plane[:3], camera.rays(plane.device), 1) * anchored.depth_m + plane[3]
+    glassware = prediction.transparency if prediction.object_mask is None else prediction.object_mask
+    return (anchored.expected_error_m > _MAX_ERROR_M) & (height_m < _OBSTACLE_HEIGHT_M) & (glassware < _MAYBE_GLASS)
 
 
 def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:
