@@ -55,8 +55,16 @@ def add_riser(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
     tabletop.drop(rng, group, is_support=not has_vessel)
 
 
+def add_mat(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
+    """A large printed sheet under most of the objects. From a low view it is easily taken for the top of a box."""
+    u = rng.uniform
+    mesh = _slab((tabletop.high - tabletop.low) * u(0.5, 1.1, 2), GAP_M / 2)
+    mat = Part(mesh, Material.PLASTIC, textures.printed(rng, assets), u(0.05, 0.6))
+    tabletop.put([mat], translation(u(-0.03, 0.03), u(-0.03, 0.03), tabletop.level_m) @ turn(0, rng.normal(0, 0.5)))
+
+
 def add_sheet(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
-    """Paper, a mat, or a tablet's glossy screen."""
+    """Paper, or a tablet's glossy screen."""
     u, is_screen = rng.uniform, rng.random() < 0.25
     mesh = shapes.box(u(0.06, 0.3), u(0.05, 0.22), u(0.005, 0.012) if is_screen else 10 ** u(-3.7, -2.6))
     texture = textures.printed(rng, assets) * (u(0.02, 0.6) if is_screen else 1)

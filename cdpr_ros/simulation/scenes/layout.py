@@ -44,6 +44,8 @@ def _add_fixtures(rng: Generator, assets: Assets, tabletop: Tabletop, has_glass:
         fixtures.add_carton(rng, assets, tabletop)
     elif container < 0.43 and has_glass:
         fixtures.add_pane(rng, tabletop)
+    if container >= 0.31 and rng.random() < 0.35:
+        fixtures.add_mat(rng, assets, tabletop)
     for _ in range(rng.choice(4, p=[0.7, 0.15, 0.1, 0.05])):
         fixtures.add_sheet(rng, assets, tabletop)
     if has_glass and rng.random() < 0.25:
@@ -59,7 +61,8 @@ def _add_fixtures(rng: Generator, assets: Assets, tabletop: Tabletop, has_glass:
 
 def _add_loose_objects(rng: Generator, assets: Assets, tabletop: Tabletop, glass_share: float) -> None:
     is_heap = rng.random() < 0.08
-    is_glass = rng.random(rng.integers(7, 17) if rng.random() < 0.9 else rng.integers(1, 6)) < glass_share
+    is_glass = rng.random(rng.integers(7, 17) if rng.random() < 0.8 else rng.integers(1, 6)) < glass_share
+    is_glass[0] |= len(is_glass) < 4 and glass_share > 0
     is_glass[1:] = np.sort(is_glass[1:])[::-1]  # or large opaque objects would leave no room for the glass
     for make in (glassware if each else opaque_object for each in is_glass):
         parts = make(rng, assets)

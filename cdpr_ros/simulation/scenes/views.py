@@ -11,7 +11,7 @@ from cdpr_ros.simulation.scenes.scene import View, Workspace
 
 # Ranges and their shares. Lenses of 25 to 8 mm give 19 to 56 degrees; depth cameras' own colour cameras are wider.
 _FOVS_DEG: dict[tuple[float, float], float] = {(17, 38): 0.3, (38, 62): 0.45, (62, 80): 0.25}
-_ELEVATIONS_DEG: dict[tuple[float, float], float] = {(72, 89.9): 0.35, (35, 72): 0.5, (20, 35): 0.1, (8, 20): 0.05}
+_ELEVATIONS_DEG: dict[tuple[float, float], float] = {(72, 89.9): 0.3, (35, 72): 0.42, (20, 35): 0.16, (8, 20): 0.12}
 _DISTANCE_M = (0.28, 1.6)
 _OVERHEAD_DEG = 78
 

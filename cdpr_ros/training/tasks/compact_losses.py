@@ -49,7 +49,7 @@ def surface_losses(maps: Maps, samples: Samples) -> dict[str, Tensor]:
     level = (samples.normals * samples.table_plane[:, :3, None, None]).sum(1, keepdim=True) > 0.99
     tilt_error = ((maps.normals - samples.normals) * level).sum((2, 3)) / (level.sum((2, 3)) + 100)
     return {
-        "tilt": 2 * (tilt_error.square().sum(1) + 1e-5).sqrt().mean(),  # a user's plane is checked against this
+        "tilt": 3 * (tilt_error.square().sum(1) + 1e-5).sqrt().mean(),  # a user's plane is checked against this
         "normals": _mean(normal_error, weight).mean(),
         "glass": 2 * _cross_entropy(maps.glass_logit, samples.glass).mean(),
         "overlap": 0.5 * (1 - (overlap + 100) / (union + 100)).mean(),  # frame by frame, so that small glass counts
