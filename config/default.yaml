@@ -17,8 +17,8 @@
     # rggb. Allowed: auto, rggb, bggr, grbg, gbrg.
     bayer_order: "auto"
 
-    # Number of bits used in 16-bit pixels, counted from the least significant bit. 0 reads it from the
-    # encoding, or else detects 12 or 16 bits from the pixel values. Allowed: 0 to 16.
+    # Number of bits used in 16-bit pixels, 8 to 16, counted from the least significant bit. 0 reads it from
+    # the encoding, or else detects 12 or 16 bits from the pixel values. Allowed: 0 to 16.
     bit_depth: 0
 
     # Region of interest: x and y of the first pixel on the sensor. Empty reads them from CameraInfo. Allowed:
@@ -69,8 +69,8 @@
     # auto, float32, float16, bfloat16.
     precision: "auto"
 
-    # The library that runs a compact network. auto is OpenVINO on an x86 CPU, if it is installed, and else
-    # torch. Allowed: auto, torch, openvino.
+    # The library that runs a compact network. auto is OpenVINO on an x86 CPU with AVX2, if it is installed,
+    # precision is auto or float32, and compile is off. Otherwise it is torch. Allowed: auto, torch, openvino.
     backend: "auto"
 
     # Launch each stage on a GPU as one CUDA graph. This has not been run on a GPU.
@@ -188,7 +188,7 @@
     # The fields of ~/points. GPD uses the normals only if this is xyz_normals. Allowed: all, xyz_normals.
     cloud_fields: "all"
 
-    # Compute only when ~/estimate is called.
+    # Compute only when ~/estimate or ~/scan is called.
     on_request: false
 
     # Configure and activate without a lifecycle manager.

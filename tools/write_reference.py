@@ -12,15 +12,18 @@ PAGE_HEAD = """\
 <!-- Written by tools/write_reference.py. -->
 # Settings
 
-Each setting is a ROS parameter and a launch argument (`anchor:=plane`). It is also a flag (`--output-size full`)
-of the commands in the heading of its table. Live settings can be changed with `ros2 param set` while the node
-runs. The others can be changed only while the node is unconfigured. `cdpr check`, `dereflect` and `fetch` accept
-a few more settings; see their `--help`.
+Each setting of the node is a ROS parameter and a launch argument (`anchor:=plane`). Its topics are
+[launch arguments](topics.md#launch-arguments) only, and cannot be set in `params_file`. Live settings can be changed
+with `ros2 param set` while the node runs, and the others only while it is unconfigured.
+
+A setting is also a flag (`--output-size full`) of the commands in the heading of its table. As a flag, a list takes no
+quotes (`--table-plane 0 0 -1 0.6`), and `--no-` turns a switch off (`--no-white-balance`). `cdpr check`, `dereflect`
+and `fetch` accept a few more settings; see their `--help`.
 """
 GROUPS = {
-    "Raw format: the node, `cdpr infer`, `bag`, `scan`, `check`, `calibrate`, `dereflect`, and `read_frame`": RawFormat,
+    "Raw format: the node, `read_frame`, and every command but `fetch`, `export`, `render` and `synthesize`": RawFormat,
     "Estimation: the node, `cdpr infer`, `bag`, `scan`, `eval`, and `Estimator`": Settings,
-    "Messages: the node, `cdpr bag` and `scan`": StreamSettings,
+    "Messages: the node, `cdpr bag`, and `scan` except for the last three": StreamSettings,
     "The node only": NodeSettings,
     "Reading a bag: `cdpr bag` and `scan`": RecordingSettings,
     "`cdpr bag` only": BagSettings,

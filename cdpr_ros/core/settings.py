@@ -44,8 +44,8 @@ class RawFormat(Options):
     )
     bit_depth: int = option(
         0,
-        "Number of bits used in 16-bit pixels, counted from the least significant bit. 0 reads it from the encoding, "
-        "or else detects 12 or 16 bits from the pixel values.",
+        "Number of bits used in 16-bit pixels, 8 to 16, counted from the least significant bit. 0 reads it from the "
+        "encoding, or else detects 12 or 16 bits from the pixel values.",
         limits=(0, 16),
         live=True,
     )
@@ -127,7 +127,8 @@ class Settings(Options):
     )
     backend: str = option(
         "auto",
-        "The library that runs a compact network. auto is OpenVINO on an x86 CPU, if it is installed, and else torch.",
+        "The library that runs a compact network. auto is OpenVINO on an x86 CPU with AVX2, if it is installed, "
+        "precision is auto or float32, and compile is off. Otherwise it is torch.",
         choices=("auto", "torch", "openvino"),
     )
     cuda_graphs: bool = option(False, "Launch each stage on a GPU as one CUDA graph. This has not been run on a GPU.")
@@ -300,7 +301,7 @@ class StreamSettings(FileSettings):
 
 @dataclass(frozen=True)
 class NodeSettings(StreamSettings):
-    on_request: bool = option(False, "Compute only when ~/estimate is called.", live=True)
+    on_request: bool = option(False, "Compute only when ~/estimate or ~/scan is called.", live=True)
     autostart: bool = option(True, "Configure and activate without a lifecycle manager.")
 
 
