@@ -69,9 +69,11 @@ def test_from_a_long_recording_the_frames_at_its_stops_are_chosen():
     assert [frame.pose[0, 3] for frame in chosen.values()] == [0, 0.3, 0.6, 0.9]
 
 
-def test_a_recording_without_stops_gives_at_most_twenty_views_along_its_path():
+@pytest.mark.parametrize(("rest", "way_back"), [(0, 0), (30, 0), (30, 300)])
+def test_a_sweep_gives_at_most_twenty_views_along_its_path_even_if_the_arm_rests_at_its_ends(rest, way_back):
     picture = Mosaic(np.zeros((8, 8), np.uint8))
-    frames = [Frame(picture, pose=np.eye(4) + x * np.eye(4, k=3)) for x in np.linspace(0, 2, 300)]
+    path_m = np.pad(np.append(np.linspace(0, 2, 300), np.linspace(2, 0, way_back)), rest, mode="edge")
+    frames = [Frame(picture, pose=np.eye(4) + x * np.eye(4, k=3)) for x in path_m]
     chosen = choose_viewpoints(RecordedFrame(0, None, frame) for frame in frames)
     assert 10 <= len(chosen) <= 20
     assert np.ptp([frame.pose[0, 3] for frame in chosen.values()]) > 1.7

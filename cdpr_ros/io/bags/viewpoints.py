@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.poses import apparent_motion_m, stands_still
 from cdpr_ros.frame import Frame
@@ -16,16 +18,17 @@ _LEAST_SPACING_M = 0.04
 
 
 class _Candidate(NamedTuple):
-    speed: float
+    motion_m: float  # since the frame before
     number: int
     is_still: bool
+    pose: np.ndarray
     frame: Frame
 
 
 def choose_viewpoints(recorded: Iterable[RecordedFrame]) -> dict[int, Frame]:
     """By their number in the bag: from each stretch of the camera's path, the frame at which it moved most slowly.
 
-    If the camera stopped at two or more places, only those count.
+    If the camera stopped at three or more places, only those count.
     """
     chosen: list[_Candidate] = []
     spacing_m, stretch_start, cause = _LEAST_SPACING_M, None, "it has no images"
@@ -34,10 +37,10 @@ def choose_viewpoints(recorded: Iterable[RecordedFrame]) -> dict[int, Frame]:
         if not each.frame or (pose := each.frame.pose) is None:
             cause = "; ".join(each.frame.warnings) if each.frame else each.error
             continue
-        candidate = _Candidate(math.inf, number, False, each.frame)
+        candidate = _Candidate(math.inf, number, False, pose, each.frame)
         if previous_pose is not None:
             is_still = stands_still(previous_pose, pose, each.time_ns - previous_ns)
-            candidate = _Candidate(apparent_motion_m(previous_pose, pose), number, is_still, each.frame)
+            candidate = _Candidate(apparent_motion_m(previous_pose, pose), number, is_still, pose, each.frame)
         previous_pose, previous_ns = pose, each.time_ns
         if stretch_start is None or apparent_motion_m(stretch_start, pose) > spacing_m:
             stretch_start = pose
@@ -54,5 +57,9 @@ def choose_viewpoints(recorded: Iterable[RecordedFrame]) -> dict[int, Frame]:
 
 
 def _preferring_stops(candidates: list[_Candidate]) -> list[_Candidate]:
-    stops = [each for each in candidates if each.is_still]
-    return stops if len(stops) > 1 else candidates
+    """An arm also rests before and after a sweep, so two stops say nothing about where the views were meant to be."""
+    stops: list[_Candidate] = []
+    for each in candidates:
+        if each.is_still and all(apparent_motion_m(each.pose, stop.pose) > _LEAST_SPACING_M / 2 for stop in stops):
+            stops.append(each)
+    return stops if len(stops) > 2 else candidates
