@@ -34,6 +34,19 @@ def test_the_depth_camera_is_placed_where_it_was_at_its_own_stamp(depth_mount, i
     assert frame.depth.pose[0, 3] == pytest.approx(offset_m)
 
 
+def test_a_scene_that_moves_under_a_parked_arm_has_its_motion_error():
+    assembler = Assembler(StreamSettings(), Topics(["image_raw"], "camera_info", "depth", "depth_info"))
+    for second in (9.8, 10.1):
+        assembler.transforms.add(transform("base", "camera", second), is_static=False)
+    for second, offset_s in ((9, 0.93), (10, 0.08)):
+        depth_m = np.full(CAMERA.size, 1 + 0.25 * (second + offset_s - 10), "f4")
+        depth = stamped(image_message(depth_m, "32FC1"), second, "camera")
+        depth.header.stamp.nanosec = round(offset_s * 1e9)
+        assembler.depth.add(depth, 10**10)
+    frame = assembler.frame(stamped(image_message(CELLS, "mono8"), 10), 10**10, StreamSettings())
+    assert frame.depth.motion_error_m == pytest.approx(0.25 * 0.07, rel=0.01)
+
+
 def test_an_image_stamped_zero_is_looked_up_at_its_arrival():
     image, settings = stamped(image_message(CELLS, "mono8"), 0), StreamSettings(pose_frame="base")
     assert assembler_with(("wrist", "camera")).frame(image, 10**10, settings).pose[0, 3] == pytest.approx(0.3)

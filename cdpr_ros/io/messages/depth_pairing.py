@@ -67,13 +67,13 @@ class DepthPairing:
         pose, error_m = self._extrinsics(depth_frame, image_frame, image.time_ns, settings), 0.0
         if offset_s > _SIMULTANEOUS_S:
             motion = self._motion(depth_frame, image_frame, depth_ns, time_ns, settings)
-            if motion is None:
+            if motion is None or np.abs(motion - np.eye(4)).max() < _LEAST_MOTION:  # the scene may still move
                 neighbours = [
                     (depth_m_from_image(each.message, settings.depth_unit_m), abs(ns - depth_ns) / 1e9)
                     for ns, each in others
                 ]
                 error_m = offset_s * (_speed_m_s(depth_m, *neighbours[0]) if neighbours else _ASSUMED_SPEED_M_S)
-            elif np.abs(motion - np.eye(4)).max() > _LEAST_MOTION:
+            else:
                 pose = motion if pose is None else motion @ pose
         return DepthReading(depth_m, camera_from_info(self.info, of_depth=True) if self.info else None, pose, error_m)
 
