@@ -7,6 +7,7 @@ import torch
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
 from cdpr_ros.geometry.anchors.distance import anchor_to_distance
+from cdpr_ros.geometry.anchors.edge_agreement import edge_agreement
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
 from cdpr_ros.geometry.confidence import confidence_from_error
 from support.analytic import CAMERA, BallOnTable, tensor
@@ -217,3 +218,12 @@ def test_a_doubtful_planes_error_covers_what_its_tilt_does_to_the_far_end_of_the
     error_m, expected_m = np.abs(anchored.depth_m.numpy() - scene.depth_m)[5], anchored.expected_error_m.numpy()[5]
     assert np.median(error_m) > 0.01
     assert np.median(expected_m) > (1 - anchored.reliability) * np.median(error_m)
+
+
+def test_a_faint_rail_beside_a_ribbed_belt_is_no_proof_of_misalignment():
+    rows = np.indices((150, 200))[0]
+    depth_m = np.where(rows < 40, 0.55, 0.6).astype("f4")
+    grey = np.where(rows < 46, 0.5, 0.3 + 0.4 * (rows // 6 % 2)).astype("f4")
+    edges = edge_agreement(depth_m, grey, np.zeros(rows.shape, bool))
+    assert edges.is_doubtful
+    assert not edges.is_misaligned

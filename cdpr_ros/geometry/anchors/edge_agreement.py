@@ -16,6 +16,7 @@ from cdpr_ros.core.resampling import shrunk, with_longer_side
 _WORKING_SIDE = 200
 _SEARCH_PX = 14
 _TOLERANCE_PX = 1  # depth cameras fatten objects by about this much, and extrinsics are never exact
+_PEAK_RADIUS_PX = 5
 _LEAST_STEP = 0.012  # of the depth
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -28,10 +29,12 @@ class EdgeAgreement:
     best_score: float  # at the best of all nearby shifts
     best_shift: float  # its length, as a share of the image's longer side
     edge_length: float  # of all steps in depth together, in the same unit
+    rival_score: float  # the best of the shifts that are clearly apart from that one
 
     @property
     def is_misaligned(self) -> bool:
-        return self._evidence > 0.07 and self.score < 0.6 * self.best_score and self.best_shift > 0.014
+        is_distinct = self.rival_score < 0.8 * self.best_score  # a rail fits any rib of the belt beside it
+        return is_distinct and self._evidence > 0.07 and self.score < 0.6 * self.best_score and self.best_shift > 0.014
 
     @property
     def is_doubtful(self) -> bool:
@@ -62,9 +65,14 @@ def edge_agreement(depth_m: np.ndarray, grey: np.ndarray, glass: np.ndarray) -> 
     total = float(_length(steps).sum())
     scores = cv2.matchTemplate(padded, steps, cv2.TM_CCORR) / max(total, 1)
     near = slice(_SEARCH_PX - _TOLERANCE_PX, _SEARCH_PX + _TOLERANCE_PX + 1)
-    shift_px = np.hypot(*np.subtract(np.unravel_index(scores.argmax(), scores.shape), _SEARCH_PX))
+    best = np.array(np.unravel_index(scores.argmax(), scores.shape))
+    is_apart = np.hypot(*(np.indices(scores.shape) - best[:, None, None])) > _PEAK_RADIUS_PX
     return EdgeAgreement(
-        float(scores[near, near].max()), float(scores.max()), shift_px / _WORKING_SIDE, total / 2 / _WORKING_SIDE
+        score=float(scores[near, near].max()),
+        best_score=float(scores.max()),
+        best_shift=np.hypot(*(best - _SEARCH_PX)) / _WORKING_SIDE,
+        edge_length=total / 2 / _WORKING_SIDE,
+        rival_score=float(scores[is_apart].max()),
     )
 
 
