@@ -125,6 +125,15 @@ def test_views_that_tell_nothing_are_refused(frames):
         scanned([replace(frames[0], pose=None)])
 
 
+def test_one_table_plane_is_refused_for_views_that_it_cannot_fit(rendered, frames):
+    scan = Scan(MODEL.estimator().with_settings(table_plane=rendered[0].view.table_plane))
+    scan.add(frames[0])
+    with pytest.raises(InputError, match="give table_frame"):
+        scan.add(frames[1])
+    scan.add(replace(frames[0], pose=translation(0.1, 0, 0) @ frames[0].pose))
+    assert len(scan) == 2
+
+
 def test_the_poses_alone_give_metres(rendered, frames):
     assert mean_error_mm(scanned([replace(frame, depth=None) for frame in frames[:3]]), rendered[:3]) < 4
 

@@ -11,6 +11,7 @@ import torch
 
 from cdpr_ros.core.errors import AnchorError, InputError
 from cdpr_ros.frame import Frame
+from cdpr_ros.geometry.anchors.plane import normalised
 from cdpr_ros.geometry.fusion.association import Track, associate, is_ghost, sightings_of
 from cdpr_ros.geometry.fusion.consistency import contradictions, odd_ones_out, unmatched_share
 from cdpr_ros.geometry.fusion.pose_refinement import refine_poses
@@ -28,6 +29,7 @@ MAX_VIEWS = 60
 _LEAST_PARALLAX_DEG = 5.0
 _MAX_CORRECTION_M = 0.02  # at the objects
 _MAX_UNMATCHED = 0.45
+_PLANE_TOLERANCE = 0.005  # metres and radians
 _CONTRADICTS = "it contradicts the other views: something moved, or its pose is wrong"
 
 
@@ -75,6 +77,7 @@ class Scan:
             )
         if not frame.camera:
             raise InputError(NO_CALIBRATION)
+        self._check_fixed_plane(frame.pose)
         estimate = _without_detail(self._estimator.estimate(frame))
         if estimate.view.instances is None:
             raise InputError("this model cannot tell objects apart; use compact, or a model that was trained from it")
@@ -110,6 +113,17 @@ class Scan:
         poses = {view.name: view.pose for view in refined}
         corrected = corrected_estimates([estimates[name] for name in poses], refined, found)
         return ScanResult(dict(zip(poses, corrected, strict=True)), poses, [each.object for _, each in found], left_out)
+
+    def _check_fixed_plane(self, pose: np.ndarray) -> None:
+        """The setting is in the optical frame, so it holds only for a camera that moves parallel to the table."""
+        settings, first = self._estimator.settings, next(iter(self.estimates.values()), None)
+        if first and settings.table_plane and settings.allows_anchor("plane"):
+            plane = normalised(settings.table_plane)
+            if not np.allclose(plane @ np.linalg.solve(_pose(first), pose), plane, atol=_PLANE_TOLERANCE):
+                raise InputError(
+                    "table_plane cannot hold both here and in the first view; "
+                    "give table_frame, or a table_plane.txt in each view, instead"
+                )
 
     def _in_metres(self) -> dict[str, Estimate]:
         """Without any anchor, the poses give the table's plane, and the model runs again with that."""
