@@ -86,8 +86,8 @@ class DepthNode(LifecycleNode):
 
     def _stop(self) -> None:
         if self._processor:
-            self._scanning.deactivate()
             self._processor.close()
+            self._scanning.deactivate()
             self._processor = None
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
@@ -95,7 +95,6 @@ class DepthNode(LifecycleNode):
             settings = read_settings(self, changes)
             if self._estimator:
                 self._settings.check_live_change(settings)
-                self._estimator.update(**settings.values_of(Settings))
         except CdprError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self._settings = settings

@@ -11,7 +11,7 @@ from typing import Any
 from rclpy.node import Node
 
 from cdpr_ros.core.errors import describe
-from cdpr_ros.core.settings import NodeSettings
+from cdpr_ros.core.settings import NodeSettings, Settings
 from cdpr_ros.io.messages.decoding import stamp_ns
 from cdpr_ros.pipeline.estimator import Estimator
 from cdpr_ros.pipeline.stream import Stream
@@ -41,9 +41,9 @@ class FrameProcessor:
         warm_up_s: float,
     ) -> None:
         self._node, self._requests, self._settings = node, requests, settings
-        self._stream = Stream(estimator)
+        self._estimator, self._stream = estimator, Stream(estimator)
         self._inputs = Inputs(node, self._receive, settings)  # first, because an invalid setting makes it raise
-        self._last_settings = settings()
+        self._last_settings: NodeSettings | None = None
         self._outputs = Outputs(node)
         self._health = Health(node, str(estimator), warm_up_s)
         self._worker = LatestOnlyWorker(self._run)
@@ -92,8 +92,9 @@ class FrameProcessor:
         if not calls and self._is_idle:
             self._health.skipped()
             return
-        if settings != self._last_settings:
+        if settings != self._last_settings:  # only here, so that no frame mixes old and new settings
             self._last_settings = settings
+            self._estimator.update(**settings.values_of(Settings))
             self._stream.reset()
         frame = self._inputs.frame(job.image, job.arrival_ns, settings)
         if for_frame := [call for call in calls if call.wants_frame]:

@@ -42,32 +42,31 @@ class Scanning:
     def __init__(self, node: Node, requests: Requests, settings: Callable[[], NodeSettings]) -> None:
         self._node, self._requests, self._settings = node, requests, settings
         self._active: _Activation | None = None
-        self._publishers = self._create_publishers()
+        self._publishers: dict[str, Any] = {}
         node.create_service(Service, "~/scan", self._serve, callback_group=ReentrantCallbackGroup())
 
     def activate(self, estimator: Estimator, enqueue: Callable[[Callable[[], None]], None]) -> None:
         self._active = _Activation(estimator, enqueue, Scan(estimator))
+        self._renew_publishers()
 
     def deactivate(self) -> None:
         self._active = None
+        self._renew_publishers()
 
-    def _create_publishers(self) -> dict[str, Any]:
+    def _renew_publishers(self) -> None:
+        """Or a late subscriber would get the result of an earlier scan."""
+        for publisher in self._publishers.values():
+            self._node.destroy_publisher(publisher)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        return {
+        self._publishers = {
             kind: self._node.create_publisher(message_class(kind), f"~/scan/{topic}", latched)
             for topic, kind in _TOPICS.items()
+            if self._active
         }
-
-    def _reset(self, active: _Activation) -> dict[str, Any]:
-        """New publishers, so that a late subscriber does not get the old result."""
-        active.scan, old, self._publishers = Scan(active.estimator), self._publishers, self._create_publishers()
-        for publisher in old.values():
-            self._node.destroy_publisher(publisher)
-        return {}
 
     async def _serve(self, request: Service.Request, _: Service.Response) -> Service.Response:
         task: Callable[[_Activation], dict[str, Any]] | None
-        task = {Service.Request.RESULT: self._result, Service.Request.RESET: self._reset}.get(request.command)
+        task = {Service.Request.RESULT: self._result, Service.Request.RESET: _reset}.get(request.command)
         try:
             if request.command == Service.Request.ADD_VIEW:
                 task = partial(_add, self._settings().pose_frame, await self._still_frame(request.timeout_s))
@@ -79,7 +78,10 @@ class Scanning:
             return Service.Response(reason=str(error), views=len(self._active.scan) if self._active else 0)
         answer = Future()
         active.enqueue(lambda: answer.set_result(_response(task, active)))
-        return await answer
+        response = await answer
+        if task is _reset:
+            self._renew_publishers()
+        return response
 
     async def _still_frame(self, timeout_s: float) -> Frame:
         """Motion blurs the image, and turns any error in its stamp into an error in its pose."""
@@ -117,6 +119,11 @@ def _add(pose_frame: str, frame: Frame, active: _Activation) -> dict[str, Any]:
         raise InputError(f"the earlier views are in '{active.pose_frame}'; reset the scan after changing pose_frame")
     active.scan.add(frame)
     active.pose_frame = pose_frame
+    return {}
+
+
+def _reset(active: _Activation) -> dict[str, Any]:
+    active.scan = Scan(active.estimator)
     return {}
 
 
