@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.camera import Camera, as_numbers
 from cdpr_ros.core.errors import InputError
 
 __all__ = ["AngleImages", "Camera", "Correction", "DepthReading", "Developed", "Frame", "Mosaic", "Picture"]
@@ -156,5 +156,6 @@ class Frame:
     warnings: tuple[str, ...] = ()  # for example, why a depth image or a calibration had to be left out
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "table_plane", as_numbers(self.table_plane))
         if self.camera:
             self.camera.check_fits(self.picture.size)

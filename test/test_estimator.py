@@ -7,6 +7,7 @@ import torch
 
 from cdpr_ros import Estimator
 from cdpr_ros.core.errors import SettingError
+from cdpr_ros.core.settings import Settings
 from cdpr_ros.frame import Developed, Frame, Mosaic
 from cdpr_ros.geometry.surfaces import normals_from_depth
 from support.analytic import marker_on_table
@@ -165,3 +166,10 @@ def test_a_cloud_with_no_point_is_no_cloud(demo):
     estimate = Estimator(model="compact", max_range_m=0.1).estimate(demo.frame)
     assert estimate.points is None
     assert "max_range_m" in estimate.reason
+
+
+def test_numpy_values_serve_as_well_as_pythons_own(demo):
+    camera = replace(demo.camera, distortion=np.array([[0.1, 0, 0, 0, 0]]))
+    assert camera == replace(demo.camera, distortion=(0.1, 0, 0, 0, 0))
+    assert replace(demo.frame, table_plane=np.array([0, 0, -1, 0.6])).table_plane == (0, 0, -1, 0.6)
+    assert Settings(table_distance_m=np.float64(0.6), seed=np.int64(3)) == Settings(table_distance_m=0.6, seed=3)

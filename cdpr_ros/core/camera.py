@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from cdpr_ros.core.distortion import undistort
@@ -31,6 +32,9 @@ class Camera:
     cy: float
     distortion: tuple[float, ...] = ()  # OpenCV's coefficients; empty for a rectified image
     fisheye: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "distortion", as_numbers(self.distortion))
 
     @classmethod
     def centred(cls, width: int, height: int, focal_px: float) -> Camera:
@@ -80,6 +84,10 @@ class Camera:
         """(3, H, W) directions with z = 1, so that depth times rays is the point. Cached: do not modify it."""
         return _rays(self, device or torch.device("cpu"))
 
+    def rays_at(self, pixels: tuple[np.ndarray | slice, ...]) -> np.ndarray:
+        """(3, ...), for rows and columns."""
+        return self.rays().numpy()[:, pixels[0], pixels[1]]
+
     def pixels_of(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For (..., 3) points and no distortion: the nearest row and column, and whether the point is in view."""
         x, y, z = np.moveaxis(np.nan_to_num(points), -1, 0)
@@ -93,6 +101,11 @@ class Camera:
         """(N, 2) pixel positions to (N, 2) positions on the plane z = 1; NaN where the lens model has no inverse."""
         seen = (pixels.astype(float) - [self.cx, self.cy]) / [self.fx, self.fy]
         return undistort(seen, self.distortion, self.fisheye) if self.distortion else seen
+
+
+def as_numbers(values: ArrayLike | None) -> tuple[float, ...]:
+    """OpenCV and NumPy give arrays, which can be neither hashed nor tested for emptiness."""
+    return () if values is None else tuple(np.ravel(values).tolist())
 
 
 @lru_cache(maxsize=16)  # each close-up adds two

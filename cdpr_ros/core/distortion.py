@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import median_filter
 
+from cdpr_ros.core.poses import circle
+
 _WIDEST_DEG = 75  # from the axis. A rectified image cannot show much more
 _LEAST_SLOPE = 0.2  # image radius for each radian; towards a fold it falls to 0
 _TOLERANCE = 2e-5  # on the plane z = 1
@@ -53,8 +55,3 @@ def valid_radius(coefficients: tuple[float, ...], fisheye: bool) -> float:
     slopes = np.diff((seen.reshape(len(angles), -1, 2) * directions).sum(2), axis=0).min(1) / np.diff(angles)
     slopes = median_filter(slopes, 21, mode="nearest")  # a rational model may have a pole that a zero all but cancels
     return float(np.tan(angles[max(1, np.cumprod(slopes > _LEAST_SLOPE).sum())]))
-
-
-def circle(count: int) -> np.ndarray:
-    turns = np.linspace(0, 2 * np.pi, count, endpoint=False)
-    return np.column_stack([np.cos(turns), np.sin(turns)])

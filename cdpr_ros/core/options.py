@@ -46,6 +46,7 @@ class Option:
         if isinstance(self.default, tuple):
             return parse_numbers(name, value, self.length)
         kind = type(self.default)
+        value = value.item() if getattr(value, "ndim", None) == 0 else value  # a NumPy scalar
         if kind is float and type(value) in (int, str):  # YAML reads 3e-5 as text
             with suppress(ValueError, OverflowError):
                 value = float(value)

@@ -1,4 +1,4 @@
-"""Rigid transforms as (4, 4) matrices. Quaternions are x, y, z, w, as in ROS."""
+"""Directions, and rigid transforms as (4, 4) matrices. Quaternions are x, y, z, w, as in ROS."""
 
 from __future__ import annotations
 
@@ -51,6 +51,12 @@ def apparent_motion_m(start: np.ndarray, end: np.ndarray) -> float:
 def stands_still(start: np.ndarray, end: np.ndarray, interval_ns: int) -> bool:
     """Whether a camera with these two poses is still enough that neither blur nor an error in its stamps matters."""
     return apparent_motion_m(start, end) <= _STILL_M_S * min(abs(interval_ns) / 1e9, 0.2) + 1e-4
+
+
+def circle(count: int) -> np.ndarray:
+    """(count, 2) unit vectors at even angles."""
+    turns = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return np.column_stack([np.cos(turns), np.sin(turns)])
 
 
 def _matrix(rotation: Rotation, position: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,13 +17,14 @@ from cdpr_ros.core.errors import InputError
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `path` when the block completes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}")
+    unfinished = path.with_name(f".unfinished-{path.name}")
     try:
         yield unfinished
         unfinished.replace(path)
     finally:
-        if unfinished.is_file():  # on a full disk, it would keep the last free space
-            unfinished.unlink()
+        if unfinished.is_dir():  # on a full disk, it would keep the last free space
+            shutil.rmtree(unfinished)
+        unfinished.unlink(missing_ok=True)
 
 
 def require_new(path: Path) -> None:

@@ -15,10 +15,9 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.writing import atomically
 from cdpr_ros.datasets.objects import GroundTruthObject, objects_as_json, read_objects
 from cdpr_ros.geometry.rectification import rectification
+from cdpr_ros.io.files.frame_export import write_viewpoint
 from cdpr_ros.io.files.frames import read_depth_m
 from cdpr_ros.io.files.images import read_image, write_png
-from cdpr_ros.io.files.intrinsics import write_camera
-from cdpr_ros.io.files.numbers import write_numbers, write_pose
 
 DEPTH_FILES = {"depth.png": 10_000, "depth_mm.png": 1000}  # units per metre; depth.png reaches only 6.5 m
 MAX_STEREO_DEPTH_M = 10.0
@@ -48,7 +47,8 @@ class GroundTruth:
         glass, normals, instances = (
             None if maps is None else maps[source] for maps in (self.glass, self.normals, self.instances)
         )
-        return GroundTruth(self.depth_m[source] * lens.valid.numpy(), glass, normals, instances, self.objects)
+        depth_m = self.depth_m[source] * lens.valid.numpy()
+        return replace(self, depth_m=depth_m, glass=glass, normals=normals, instances=instances)
 
 
 def read_ground_truth(folder: Path) -> GroundTruth:
@@ -100,11 +100,7 @@ def write_frame_folder(
         unfinished.mkdir(exist_ok=True)
         for name, image in images.items():
             write_png(unfinished / f"{name}.png", image)
-        write_camera(unfinished / "camera_info.yaml", camera)
-        if table_plane:
-            write_numbers(unfinished / "table_plane.txt", table_plane)
-        if pose is not None:
-            write_pose(unfinished / "camera_pose.txt", pose)
+        write_viewpoint(unfinished, camera, table_plane, pose)
         if objects is not None:
             (unfinished / "objects.json").write_text(objects_as_json(objects))
 

@@ -30,7 +30,9 @@ def with_noise(frame: Frame, estimator: Estimator, deviation: float) -> Frame:
     if image.stokes is None:
         raise InputError("the noise test needs polarization")
     strength, cosine, sine = noisy(encode_polarization(image.stokes), deviation).numpy()
-    picture = Developed(image.rgb.permute(1, 2, 0).numpy(), np.arctan2(sine, cosine) / 2, (strength + 1) / 2)
+    picture = Developed(
+        image.rgb.clamp(0, 1).permute(1, 2, 0).numpy(), np.arctan2(sine, cosine) / 2, (strength + 1) / 2
+    )
     if not frame.camera:
         return Frame(picture)
     depth = frame.depth

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 TOLERANCE_M = 0.01
-_NOMINAL_DISTANCE_M = 0.6
+NOMINAL_DISTANCE_M = 0.6
 _WRONG_SIDE_PROBABILITY = 0.2
 
 
@@ -22,7 +22,7 @@ def confidence_from_error(expected_error_m: Tensor) -> Tensor:
 
 def confidence_without_anchor(uncertainty: Tensor) -> Tensor:
     """The confidence that the pixel would have with metric depth at a typical working distance."""
-    return confidence_from_error(uncertainty * _NOMINAL_DISTANCE_M)
+    return confidence_from_error(uncertainty * NOMINAL_DISTANCE_M)
 
 
 def confidence_where_blind(confidence: Tensor, unusable: Tensor, measured: Tensor | None) -> Tensor:

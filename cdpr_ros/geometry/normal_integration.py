@@ -23,15 +23,15 @@ def refine_depth_with_normals(depth: Tensor, normals: Tensor, uncertainty: Tenso
 
     This is a least-squares fit in log depth. Uncertain pixels move the most, and depth discontinuities are kept.
     """
-    return _refine(depth, normals, uncertainty, camera.rays(depth.device), camera)
+    return _refine(depth, normals, uncertainty, camera.rays(depth.device), depth.new_tensor([camera.fy, camera.fx]))
 
 
 @cuda_graphed
-def _refine(depth: Tensor, normals: Tensor, uncertainty: Tensor, rays: Tensor, camera: Camera) -> Tensor:
+def _refine(depth: Tensor, normals: Tensor, uncertainty: Tensor, rays: Tensor, focals_px: Tensor) -> Tensor:
     log_depth = depth.log()
     facing = -(normals * rays).sum(0).clamp(max=-_MIN_FACING)
     weights, gradient_errors = [], []
-    for axis, (tilt, focal) in enumerate(((normals[1], camera.fy), (normals[0], camera.fx))):
+    for axis, (tilt, focal) in enumerate(((normals[1], focals_px[0]), (normals[0], focals_px[1]))):
         gradient_error = (tilt / facing / focal).unfold(axis, 2, 1).mean(-1) - log_depth.diff(dim=axis)
         weights.append((1 + (gradient_error * focal / _DISCONTINUITY_SLOPE).square()) ** -2)
         gradient_errors.append(gradient_error)

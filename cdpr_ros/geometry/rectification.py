@@ -12,8 +12,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.distortion import circle, distort, valid_radius
+from cdpr_ros.core.distortion import distort, valid_radius
 from cdpr_ros.core.errors import InputError
+from cdpr_ros.core.poses import circle
 
 
 @dataclass(frozen=True)

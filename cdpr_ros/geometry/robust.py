@@ -92,3 +92,8 @@ def fit_quadratic(values: np.ndarray, rays: np.ndarray, start: float, start_radi
 def least_squares(design: np.ndarray, target: np.ndarray, rows: np.ndarray, ridge: float) -> np.ndarray:
     weighted = design.T * rows.astype(float)
     return np.linalg.solve(weighted @ design + ridge * np.eye(design.shape[1]), weighted @ target)
+
+
+def unexplained(values: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """What is left of (N, ...) values after a least-squares fit of the columns of `design`."""
+    return values - design @ np.linalg.lstsq(design, values, rcond=None)[0]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+import torch
 from huggingface_hub import list_repo_files, snapshot_download, try_to_load_from_cache
 from safetensors import SafetensorError
 
@@ -27,6 +28,8 @@ def load_named(name: str, load: Callable[[Path], Loaded], built_in: Mapping[str,
         raise ModelError(f"a model is {', '.join([*(built_in or ()), 'a folder'])} or a hub name, and {name!r} is none")
     try:
         return load(folder) if folder.is_dir() else load_from_hub(location, load)
+    except torch.OutOfMemoryError as error:
+        raise ModelError(f"the GPU has too little free memory for model {name}; free some, or use compact") from error
     except pickle.UnpicklingError as error:
         raise ModelError(f"model {name} has a weights file that is damaged or holds more than tensors") from error
     except (OSError, ValueError, TypeError, RuntimeError, EOFError, SafetensorError) as error:

@@ -22,6 +22,8 @@ from cdpr_ros.pipeline.observation import Observation
 from cdpr_ros.polarization.image import PolarImage
 from cdpr_ros.polarization.stokes import aolp_from_stokes, dolp_from_stokes
 
+MAPS = ("relative_depth", "depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimate:

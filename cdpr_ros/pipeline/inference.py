@@ -27,7 +27,7 @@ def predict(
     settings: Settings,
     larger_image: Callable[[int], PolarImage],
 ) -> Prediction:
-    """The model's maps, at the size of the observation. The model sees the `anchor`'s depth image and plane.
+    """The model's maps, at the size of the observation. The model is given what the `anchor` has measured.
 
     `larger_image` gives the observation's image with a longer side of at least so many pixels, for a close-up.
     """

@@ -35,7 +35,6 @@ class _AblatedSampler(DiffusionSampler):
     def __init__(self, parts: DiffusionParts, runtime: Runtime, fusion: str) -> None:
         super().__init__(parts, runtime)
         self._fusion, self._generator = fusion, torch.Generator(runtime.device).manual_seed(0)
-        self._graphed = self._encode_and_fuse, *self._graphed[1:]  # a recording would keep one deviation
         self.deviation = 0.0
 
     def _encode_and_fuse(self, rgb: Tensor, stokes: Tensor | None) -> tuple[Tensor, Tensor | None]:

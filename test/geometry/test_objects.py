@@ -8,7 +8,8 @@ pytest.importorskip("numba")
 
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.evaluation.objects import compare, object_figures, pooled
-from cdpr_ros.geometry.objects.solid import Solid
+from cdpr_ros.geometry.objects.solid import Solid, TransparentObject
+from cdpr_ros.geometry.objects.tracking import ObjectTracker
 from cdpr_ros.pipeline.stream import Stream
 from cdpr_ros.simulation.scenes import shapes
 from cdpr_ros.simulation.scenes.tabletop import translation
@@ -126,3 +127,10 @@ def test_a_ray_along_the_axis_meets_the_lid_or_else_the_bottom(is_open, depth_m)
 def test_a_ray_onto_the_rim_of_an_open_vessel_stops_there():
     solid = Solid(np.array([0, 0, 0.5]), np.array([0, 0, -1.0]), 0.1, np.full(3, 0.03), is_open=True)
     assert solid.first_hits(np.array([[0.029 / 0.45, 0, 1]], np.float32))[0] == pytest.approx(0.45, abs=1e-5)
+
+
+def test_an_object_keeps_its_id_through_a_frame_without_a_pose():
+    solid = np.array([0, 0, 0.5]), np.array([0, -1.0, 0]), 0.1, np.full(2, 0.03), True
+    found = TransparentObject(*solid, id=1, margin_m=0.01, confidence=1, is_round=True)
+    tracker, pose = ObjectTracker(), np.eye(4) + np.eye(4, k=3)
+    assert [tracker.identify([found], each)[0].id for each in (pose, None, pose)] == [1, 1, 1]

@@ -65,7 +65,7 @@ def _surface_points(view: PosedView) -> np.ndarray:
     maps = view.maps
     pixels = tuple(np.random.default_rng(0).integers(maps.camera.size, size=(_SURFACE_POINTS, 2)).T)
     is_sure = (maps.instances[pixels] == 0) & (maps.error_m[pixels] < 0.01)
-    points = view.to_scene((maps.camera.rays().numpy()[:, pixels[0], pixels[1]] * maps.depth_m[pixels]).T)
+    points = view.to_scene((maps.camera.rays_at(pixels) * maps.depth_m[pixels]).T)
     return np.where(is_sure[:, None], points, view.pose[:3, 3] + np.nan)
 
 
@@ -76,4 +76,4 @@ def _possible_places(view: PosedView, index: int) -> np.ndarray:
         each[np.linspace(0, len(each) - 1, _OBJECT_POINTS + 2, dtype=int)[1:-1]] for each in sighting.pixels
     )
     depth_m = view.maps.depth_m[rows, columns] + _DISTANCES[:, None] * (0.005 + 2 * sighting.distance_error_m)
-    return view.to_scene(view.maps.camera.rays().numpy()[:, rows, columns].T * depth_m[..., None])
+    return view.to_scene(view.maps.camera.rays_at((rows, columns)).T * depth_m[..., None])

@@ -15,6 +15,7 @@ from cdpr_ros.geometry.fusion.views import PosedView
 from cdpr_ros.geometry.objects.fitting import OUTLINE_ERROR_PX, Evidence, fit_solid
 from cdpr_ros.geometry.objects.sighting import Sighting
 from cdpr_ros.geometry.objects.solid import Solid
+from cdpr_ros.geometry.robust import unexplained
 
 _POSE_ERRORS = np.repeat([0.003, np.radians(0.3)], 3)  # typical of a hand-eye calibration
 _TABLE_ERRORS = np.array([*[np.radians(0.15)] * 3, 0.001])
@@ -72,8 +73,7 @@ def _refined_pose(
 
 def _distortion_m(normals: np.ndarray, contacts: np.ndarray) -> float:
     """The part of an outline's misfit that no shift explains. It shows a faulty mask, which must not move a camera."""
-    gaps_m, shifts = (contacts * normals).sum(1), normals[:, :2]
-    left_m = gaps_m - shifts @ np.linalg.lstsq(shifts, gaps_m, rcond=None)[0]
+    left_m = unexplained((contacts * normals).sum(1), normals[:, :2])
     return float(np.linalg.norm(left_m) / (len(left_m) + 1) ** 0.5)
 
 

@@ -42,7 +42,7 @@ def depth_shifts_m(views: Sequence[LabelledView], poses: Sequence[np.ndarray]) -
         for rows, columns in ndimage.value_indices(instances, ignore_value=0).values():
             sample = tuple(index[:: 1 + len(index) // _SAMPLES] for index in (rows, columns))
             depths_m = own.view.depth_m[sample][:, None] + scale_m[sample][:, None] * _SHIFTS
-            points = own.view.camera.rays().numpy()[:, sample[0], sample[1]].T[:, None] * depths_m[..., None]
+            points = own.view.camera.rays_at(sample).T[:, None] * depths_m[..., None]
             in_scene = transform_points(own.pose, points)
             log_posterior = _LOG_PRIOR + sum(np.log(_likelihood(other, in_scene)).mean(0) for other in others)
             shift_m[rows, columns] = _SHIFTS[log_posterior.argmax()] * scale_m[rows, columns]

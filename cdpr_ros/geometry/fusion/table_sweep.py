@@ -14,6 +14,7 @@ from torch import Tensor
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.device import to_numpy
 from cdpr_ros.core.errors import AnchorError
+from cdpr_ros.core.poses import untransform_points
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.geometry.objects.solid import frame_around
 
@@ -72,7 +73,7 @@ class _Samples:
             raise AnchorError("the table is hardly in view, so the poses cannot give metres; give an anchor")
         rotation = view.pose[:3, :3]
         self.up = rotation @ np.median(to_numpy(prediction.normals)[:, pixels[0], pixels[1]][:, self._is_table], 1)
-        self._rays = (rotation @ view.camera.rays().numpy()[:, pixels[0], pixels[1]]).T
+        self._rays = (rotation @ view.camera.rays_at(pixels)).T
         self._relative = to_numpy(prediction.relative_depth)[pixels]
         scale = max(grey.shape) / 600
         # Only what is fixed to a surface lines up: its print and the outlines of glass, but not its sheen.
@@ -83,10 +84,11 @@ class _Samples:
         self._values = [[maps[pixels] for maps in level] for level in self._maps]
 
     def correlation(self, other: _Samples, plane: np.ndarray, level: int) -> float:
-        origin, (rotation, position) = self.view.pose[:3, 3], np.hsplit(other.view.pose[:3], [3])
+        origin = self.view.pose[:3, 3]
         table_m = (plane[:3] @ origin + plane[3]) / (-self._rays @ plane[:3]).clip(0.02)
         scaled_m = self._relative * np.median((table_m / self._relative)[self._is_table])
-        seen = (origin + self._rays * np.where(self._is_table, table_m, scaled_m)[:, None] - position.T) @ rotation
+        depth_m = np.where(self._is_table, table_m, scaled_m)
+        seen = untransform_points(other.view.pose, origin + self._rays * depth_m[:, None])
         _, _, in_view = other.view.camera.pixels_of(seen)
         column, row, depth = other.view.camera.matrix @ seen[in_view].T
         total = 0.0

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdpr_ros.core.distortion import circle
-from cdpr_ros.core.poses import transform_points
+from cdpr_ros.core.poses import circle, transform_points
 from cdpr_ros.geometry.objects.sighting import Sighting
 from cdpr_ros.geometry.objects.solid import Solid, frame_around
+from cdpr_ros.geometry.robust import unexplained
 
 PosedSighting = tuple[Sighting, np.ndarray]  # with the pose (4, 4) of its camera
 
@@ -29,7 +29,7 @@ _GOOD_MISFIT_PX = 1.0
 _VOTE_COST, _LYING_COST = 20.0, 45.0  # large, since the tangents of one outline err together
 _HEIGHTS = np.linspace(-0.5, 0.5, 7)
 _STEPS, _CONVERGED_M = 8, 3e-4
-_MISFIT_GAIN = 2.0  # from the mean error of an outline to its deviation
+_MEAN_TO_DEVIATION = 2.0  # of the errors along an outline
 _SIZE_GAIN = 0.7  # from the model's expected error of a size to a deviation
 _DEPTH_GAIN = 3.0  # the points of one object err together
 _SLIMNESS, _BEND = 0.5, 0.06  # deviations of a radius and of its second difference, over the guessed radius
@@ -87,7 +87,7 @@ class Evidence:
         planes, axes = self.planes[~self.is_cut], circle(2 * _HEADINGS)[:_HEADINGS] @ frame_around(self.up).T[:2]
         gaps_m = _reach(planes, start.center[None], axes, np.array([start.length_m]), start.radii_m[None]).T
         moves = np.column_stack([planes[:, :3], np.ones(len(planes))])  # its place and size are still rough
-        axis = axes[np.square(gaps_m - moves @ np.linalg.lstsq(moves, gaps_m, rcond=None)[0]).sum(0).argmin()]
+        axis = axes[np.square(unexplained(gaps_m, moves)).sum(0).argmin()]
         yield self._set_down(replace(start, axis=np.copysign(1, start.axis @ axis) * axis))
 
     def posture_cost(self, axis: np.ndarray) -> float:
@@ -213,7 +213,9 @@ def solve(
     for _ in range(_STEPS):
         outline_m, others = errors(best + nudges)
         misfits_m = evidence.misfits_m(outline_m[0])
-        outline_error_m = np.hypot(OUTLINE_ERROR_PX * evidence.pixel_m, _MISFIT_GAIN * misfits_m[evidence.view_of])
+        outline_error_m = np.hypot(
+            OUTLINE_ERROR_PX * evidence.pixel_m, _MEAN_TO_DEVIATION * misfits_m[evidence.view_of]
+        )
         outline_error_m *= evidence.repeats**0.5
         deviations = np.hstack([outline_m / outline_error_m, others])
         jacobian = (deviations[1:] - deviations[0]) / step_m

@@ -11,7 +11,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.distortion import circle
+from cdpr_ros.core.poses import circle
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.core.resampling import values_at
 from cdpr_ros.geometry.objects.solid import Solid
@@ -142,7 +142,7 @@ def _tangents(
     # Just beside an outline the depth is a blend of both sides, and says little.
     is_other = cv2.dilate(mask.view(np.uint8), square[:3, :3]) == 0
     if support is not None:  # what it stands on hides nothing, even if the model has put the object too far away
-        heights_m = np.tensordot(support[:3], camera.rays().numpy()[:, around[0], around[1]], 1) * depth_m + support[3]
+        heights_m = np.tensordot(support[:3], camera.rays_at(around), 1) * depth_m + support[3]
         is_other &= (instances > 0) | ~(heights_m < _ON_SUPPORT_M)
     others_m = cv2.erode(np.where(is_other, np.nan_to_num(depth_m), np.inf).astype("f4"), np.ones((9, 9), np.uint8))
     meets_glass = cv2.dilate((is_other & (instances > 0)).view(np.uint8), square)[y, x] > 0
@@ -157,7 +157,7 @@ def _support(view: LabelledView, guess: Solid, around: tuple[slice, ...], error_
         return None
     up, sparse = view.table_plane[:3], tuple(slice(side.start, side.stop, 2) for side in around)
     is_opaque = (view.instances[sparse] == 0) & np.isfinite(view.depth_m[sparse])
-    points = (view.camera.rays().numpy()[:, sparse[0], sparse[1]] * view.depth_m[sparse])[:, is_opaque].T
+    points = (view.camera.rays_at(sparse) * view.depth_m[sparse])[:, is_opaque].T
     offsets = points - guess.center
     along = abs(guess.axis @ up)
     radius_m, half_m = guess.diameter_m / 2, guess.length_m / 2

@@ -7,8 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cdpr_ros.core.distortion import circle
-from cdpr_ros.core.poses import transform_points
+from cdpr_ros.core.poses import circle, transform_points
 
 Self = TypeVar("Self", bound="Solid")
 

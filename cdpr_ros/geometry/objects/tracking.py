@@ -21,6 +21,7 @@ class ObjectTracker:
     def __init__(self) -> None:
         self._ids = cycle(range(1, 2**16))  # they must fit into a 16-bit image
         self._known: dict[int, tuple[TransparentObject, int]] = {}  # with the frames since it was last seen
+        self._pose = np.eye(4)
 
     def reset(self) -> None:
         """Forget the objects. Their ids are not given out again."""
@@ -28,7 +29,8 @@ class ObjectTracker:
 
     def identify(self, objects: Sequence[TransparentObject], pose: np.ndarray | None) -> list[TransparentObject]:
         """The same objects with lasting ids. With the camera's `pose`, they also last while the camera moves."""
-        seen = [each if pose is None else each.transformed(pose) for each in objects]
+        self._pose = self._pose if pose is None else pose  # TF may miss a frame
+        seen = [each.transformed(self._pose) for each in objects]
         ids = list(self._known)
         costs = np.array([[_cost(new, *self._known[id_]) for id_ in ids] for new in seen]).reshape(len(seen), len(ids))
         matches = {

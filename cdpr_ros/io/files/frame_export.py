@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import yaml
 
+from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.core.writing import atomically
 from cdpr_ros.frame import AngleImages, DepthReading, Frame, Mosaic
@@ -22,18 +25,22 @@ def export_frame(destination: Path, frame: Frame, form: RawFormat) -> None:
     with atomically(destination) as folder:
         folder.mkdir()
         _write_picture(folder, frame, form)
-        if frame.camera:
-            write_camera(folder / "camera_info.yaml", frame.camera)
+        write_viewpoint(folder, frame.camera, frame.table_plane, frame.pose)
         if frame.depth:
             _write_depth(folder, frame.depth, form.depth_unit_m)
         motion_error_m = frame.depth.motion_error_m if frame.depth else 0
         if frame.failed_anchors or motion_error_m:
             faults = {**frame.failed_anchors, "motion_error_m": motion_error_m}
             (folder / anchor_faults.FILE_NAME).write_text(yaml.safe_dump(faults))
-        if frame.table_plane:
-            write_numbers(folder / "table_plane.txt", frame.table_plane)
-        if frame.pose is not None:
-            write_pose(folder / "camera_pose.txt", frame.pose)
+
+
+def write_viewpoint(folder: Path, camera: Camera | None, table_plane: Sequence[float], pose: np.ndarray | None) -> None:
+    if camera:
+        write_camera(folder / "camera_info.yaml", camera)
+    if table_plane:
+        write_numbers(folder / "table_plane.txt", table_plane)
+    if pose is not None:
+        write_pose(folder / "camera_pose.txt", pose)
 
 
 def _write_picture(folder: Path, frame: Frame, form: RawFormat) -> None:

@@ -15,10 +15,9 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.io.files.images import write_png
 from cdpr_ros.io.files.intrinsics import write_camera
-from cdpr_ros.pipeline.estimate import Estimate
+from cdpr_ros.pipeline.estimate import MAPS, Estimate
 from cdpr_ros.pipeline.preview import preview
 
-MAPS = ("relative_depth", "depth", "normals", "confidence", "transparency", "gate", "aolp", "dolp")
 _PICTURES = ("exposure", "transmission", "instances")
 _CLOUD, _OBJECTS, _CAMERA, _PREVIEW = "cloud.ply", "objects.json", "output_camera_info.yaml", "preview.png"
 _OBJECT_KEYS = [

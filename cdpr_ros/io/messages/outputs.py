@@ -10,11 +10,10 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.settings import StreamSettings
 from cdpr_ros.geometry.cloud import positions_and_normals
 from cdpr_ros.io.files.images import depth_as_uint16
-from cdpr_ros.io.files.results import MAPS
 from cdpr_ros.io.messages.decoding import stamp_ns
 from cdpr_ros.io.messages.objects import OBJECT_FIELDS, Fields
 from cdpr_ros.io.messages.topics import CAMERA_INFO, DETECTIONS, IMAGE, MARKERS, OBJECTS, POINT_CLOUD
-from cdpr_ros.pipeline.estimate import Estimate
+from cdpr_ros.pipeline.estimate import MAPS, Estimate
 from cdpr_ros.pipeline.preview import preview
 
 OUTPUT_TYPES = {"camera_info": CAMERA_INFO, "points": POINT_CLOUD}

@@ -63,7 +63,9 @@ class CompactModel:
         stokes = image.stokes if config.uses_polarization else None
         plane = rays.new_zeros(4) if inputs.table_plane is None else inputs.table_plane
         sensor_m = rays.new_zeros(size) if inputs.sensor_depth_m is None else inputs.sensor_depth_m
-        maps: Maps = self._maps(image.rgb, stokes, rays, plane, sensor_m)
+        # Resized here, since a CUDA graph serves one shape, and each close-up has another.
+        stokes = None if stokes is None else resize(stokes, size)
+        maps: Maps = self._maps(resize(image.rgb, size), stokes, rays, plane, resize_nearest(sensor_m, size))
         prediction = Prediction(
             relative_depth=(maps.log_depth[0, 0] - maps.log_depth.max()).exp(),
             uncertainty=config.uncertainty_gain * maps.log_uncertainty[0, 0].exp(),
@@ -85,14 +87,13 @@ class CompactModel:
 
     def _compute_maps(self, rgb: Tensor, stokes: Tensor | None, rays: Tensor, plane: Tensor, sensor_m: Tensor) -> Maps:
         size = rays.shape[1], rays.shape[2]
-        rgb = resize(rgb, size)[None]
         inputs = network_input(
-            rgb,
-            rgb if stokes is None else encode_polarization(resize(stokes, size))[None],
+            rgb[None],
+            (rgb if stokes is None else encode_polarization(stokes))[None],
             torch.full((1,), stokes is not None, device=rgb.device),
             rays[None],
             plane[None],
-            resize_nearest(sensor_m, size).nan_to_num(0)[None, None],
+            sensor_m.nan_to_num(0)[None, None],
             depth_range_gain=self._zoom(size) ** -self._config.depth_range_exponent,
         )
         return self._run(inputs)

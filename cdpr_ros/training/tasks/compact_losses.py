@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cdpr_ros.geometry.confidence import TOLERANCE_M
+from cdpr_ros.geometry.confidence import NOMINAL_DISTANCE_M, TOLERANCE_M
 from cdpr_ros.geometry.interpolation import push_pull_fill
 from cdpr_ros.models.compact.network import SHAPE_PARTS, SHAPE_UNIT_PX, Maps
 from cdpr_ros.training.samples import Samples
@@ -14,7 +14,6 @@ from cdpr_ros.training.samples import Samples
 _GLASS_WEIGHT = 8.0
 _ON_TABLE_M = 0.006  # includes paper, mats and a tote's thin floor
 _NEAREST_M = 0.1  # a random camera sometimes ends up inside the furniture
-_NOMINAL_DISTANCE_M = 0.6
 
 
 def depth_losses(maps: Maps, samples: Samples, rays: Tensor, has_reading: Tensor) -> dict[str, Tensor]:
@@ -29,7 +28,7 @@ def depth_losses(maps: Maps, samples: Samples, rays: Tensor, has_reading: Tensor
     error = (maps.log_depth - depth_m.log()) * known
     anchored = _after_anchoring(error, table, opaque, has_reading).abs()
     # A gripper meets millimetres, so the same relative error counts for more in a scene that is farther away.
-    gain = (_mean(depth_m, known * samples.glass + 1e-3 * known) / _NOMINAL_DISTANCE_M).clamp(0.5, 2.5)
+    gain = (_mean(depth_m, known * samples.glass + 1e-3 * known) / NOMINAL_DISTANCE_M).clamp(0.5, 2.5)
     table_error = _cross_entropy(maps.table_logit, functional.avg_pool2d(table, 2))
     return {
         "depth": 1.2 * _mean((error - _mean(error, known)).abs(), known).mean(),
