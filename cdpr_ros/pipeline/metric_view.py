@@ -156,11 +156,10 @@ def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:
 
 
 def _table_in_depth_image(anchor: DepthAnchor, prediction: Prediction, observation: Observation) -> np.ndarray | None:
-    """Its largest plane may be a wall, so the one that the model takes for the table comes first."""
+    """Its largest plane may be a wall, so only what the model takes for the table counts."""
     if prediction.table is None or not observation.frame.camera:
         return anchor.plane
-    recognised = dominant_plane(anchor.depth_m.where(prediction.table > 0.5, torch.nan), observation.camera)
-    return anchor.plane if recognised is None else recognised
+    return dominant_plane(anchor.depth_m.where(prediction.table > 0.5, torch.nan), observation.camera)
 
 
 def _fit(anchor: Anchor, prediction: Prediction, observation: Observation) -> AnchoredDepth:
