@@ -29,7 +29,7 @@ def resize_nearest(maps: Tensor, size: Size) -> Tensor:
 
 def shrunk(values: np.ndarray, size: Size) -> np.ndarray:
     """The mean of (H, W) over each new pixel. OpenCV does that several times faster by a whole factor."""
-    factor = -(-values.shape[1] // size[1])
+    factor = round(values.shape[1] / size[1])
     multiple = cv2.resize(values, (factor * size[1], factor * size[0])) if factor > 1 else values
     return cv2.resize(multiple, size[::-1], interpolation=cv2.INTER_AREA)
 

@@ -14,7 +14,7 @@ from cdpr_ros.io.files.images import depth_as_uint16
 from cdpr_ros.pipeline.anchors import DepthAnchor
 from cdpr_ros.pipeline.estimate import Estimate
 
-_LEAST_CONFIDENCE = 0.7
+_LEAST_CONFIDENCE = 0.2  # a stricter limit keeps only the pixels that the model already gets right
 _MAX_UNASSIGNED, _MAX_MARGIN_M = 0.1, 0.045
 
 

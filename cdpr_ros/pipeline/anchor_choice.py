@@ -66,6 +66,8 @@ def _conflict(one: Anchor, another: Anchor, camera: Camera) -> str:
         ray = np.linalg.solve(camera.matrix, [*second.marker_pixel[::-1], 1])
     distances_m = [-each[3] / min(each[:3] @ ray, -1e-3) for each in (first.plane, plane)]
     ratio = distances_m[0] / distances_m[1]
+    if not is_tilted and abs(ratio - 1) <= _SAME_DISTANCE:
+        return ""
 
     if isinstance(first, DepthAnchor):  # its largest plane may be a wall, the floor, or whatever covers the table
         on_table, far_below = _shares_of_readings(first, plane, camera)
@@ -78,7 +80,7 @@ def _conflict(one: Anchor, another: Anchor, camera: Camera) -> str:
             return ""
     if is_tilted:
         return f"their tables differ by {tilt_deg:.0f} degrees"
-    return "they put the table {:.3f} and {:.3f} m away".format(*distances_m) if abs(ratio - 1) > _SAME_DISTANCE else ""
+    return "they put the table {:.3f} and {:.3f} m away".format(*distances_m)
 
 
 def _shares_of_readings(anchor: DepthAnchor, plane: np.ndarray, camera: Camera) -> tuple[float, float]:
