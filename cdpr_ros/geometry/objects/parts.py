@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +18,9 @@ from cdpr_ros.geometry.objects.solid import Solid
 _MAX_PARTS = 200
 _DIRECTIONS = 1500
 _CANDIDATES = 4
-_SIZE_TOLERANCE_M = 0.003
+_POSTURE_WEIGHT = 0.5  # a known size says more about the posture than a free shape does
 _MAX_SIZE_DEVIATIONS = 2.2  # from the model's guess
-_MAX_EXTRA_COST, _LEAST_LEAD = 25.0, 3.0
+_GOOD_EXTRA_COST, _MAX_EXTRA_COST, _LEAST_LEAD = 10.0, 25.0, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,21 +56,35 @@ def _read_part(path: Path) -> KnownPart:
 
 def recognise(evidence: Evidence, free: Fit, parts: Sequence[KnownPart]) -> tuple[KnownPart, Fit] | None:
     """The part that explains the measurements nearly as well as the `free` fit does, and better than any other part."""
-    found, tolerance_m = free.solid, _SIZE_TOLERANCE_M + 4 * free.error_m
+    found = free.solid
 
     def size_gap_m(part: KnownPart) -> float:
-        return max(abs(part.solid.length_m - found.length_m) / 1.5, abs(part.solid.diameter_m - found.diameter_m))
+        return min(
+            max(abs(part.solid.length_m - each.length_m) / 1.5, abs(part.solid.diameter_m - each.diameter_m))
+            for each in (found, *evidence.guesses)
+        )
 
     def is_plausible(part: KnownPart) -> bool:
         deviations = evidence.size_errors(np.array([[part.solid.length_m, part.solid.diameter_m]]))
-        return size_gap_m(part) < tolerance_m and np.sqrt(np.square(deviations).sum() / 2) < _MAX_SIZE_DEVIATIONS
+        return bool(np.sqrt(np.square(deviations).sum() / 2) < _MAX_SIZE_DEVIATIONS)
+
+    def cost(fit: Fit) -> float:
+        return fit.cost + _POSTURE_WEIGHT * evidence.posture_cost(fit.solid.axis)
+
+    def best_placement(part: KnownPart) -> Fit:
+        """Other postures take long, and are tried only where the free fit's does not suit the part."""
+        fits = list(_placements(evidence, found, part))
+        if min(map(cost, fits)) > cost(free) + _GOOD_EXTRA_COST:
+            radii_m = np.full_like(found.radii_m, part.solid.diameter_m / 2)
+            starts = evidence.other_postures(replace(found, length_m=part.solid.length_m, radii_m=radii_m))
+            fits += [next(_placements(evidence, start, part)) for start in starts]
+        return min(fits, key=cost)
 
     candidates = sorted(filter(is_plausible, parts), key=size_gap_m)[:_CANDIDATES]
-    fits = [(part, min(_placements(evidence, found, part), key=lambda fit: fit.cost)) for part in candidates]
-    fits.sort(key=lambda each: each[1].cost)
-    if not fits or fits[0][1].cost > free.cost + _MAX_EXTRA_COST * len(evidence.sightings):
+    fits = sorted(((part, best_placement(part)) for part in candidates), key=lambda each: cost(each[1]))
+    if not fits or cost(fits[0][1]) > cost(free) + _MAX_EXTRA_COST * len(evidence.sightings):
         return None
-    return fits[0] if len(fits) == 1 or fits[1][1].cost > fits[0][1].cost + _LEAST_LEAD else None
+    return fits[0] if len(fits) == 1 or cost(fits[1][1]) > cost(fits[0][1]) + _LEAST_LEAD else None
 
 
 def _placements(evidence: Evidence, found: Solid, part: KnownPart) -> Iterator[Fit]:
