@@ -27,9 +27,9 @@ class EdgeAgreement:
 
     score: float  # as the depth image is registered
     best_score: float  # at the best of all nearby shifts
-    best_shift: float  # its length, as a share of the image's longer side
+    best_shift: float  # the shortest that scores nearly as well, as a share of the image's longer side
     edge_length: float  # of all steps in depth together, in the same unit
-    rival_score: float  # the best of the shifts that are clearly apart from that one
+    rival_score: float  # the best of the shifts that are clearly apart from the very best
 
     @property
     def is_misaligned(self) -> bool:
@@ -65,12 +65,13 @@ def edge_agreement(depth_m: np.ndarray, grey: np.ndarray, glass: np.ndarray) -> 
     total = float(_length(steps).sum())
     scores = cv2.matchTemplate(padded, steps, cv2.TM_CCORR) / max(total, 1)
     near = slice(_SEARCH_PX - _TOLERANCE_PX, _SEARCH_PX + _TOLERANCE_PX + 1)
-    best = np.array(np.unravel_index(scores.argmax(), scores.shape))
-    is_apart = np.hypot(*(np.indices(scores.shape) - best[:, None, None])) > _PEAK_RADIUS_PX
+    shifts_px, best_score = np.indices(scores.shape) - _SEARCH_PX, float(scores.max())
+    is_apart = np.hypot(*(shifts_px - shifts_px.reshape(2, -1)[:, scores.argmax(), None, None])) > _PEAK_RADIUS_PX
+    is_good = scores >= best_score - 0.1 * abs(best_score)
     return EdgeAgreement(
         score=float(scores[near, near].max()),
-        best_score=float(scores.max()),
-        best_shift=np.hypot(*(best - _SEARCH_PX)) / _WORKING_SIDE,
+        best_score=best_score,
+        best_shift=float(np.hypot(*shifts_px)[is_good].min()) / _WORKING_SIDE,
         edge_length=total / 2 / _WORKING_SIDE,
         rival_score=float(scores[is_apart].max()),
     )
