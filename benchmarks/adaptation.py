@@ -7,6 +7,7 @@ Its ground truth serves only for the score, on scenes that were not scanned.
 """
 
 import json
+import time
 from argparse import ArgumentParser
 from dataclasses import replace
 from pathlib import Path
@@ -63,7 +64,8 @@ def render(folder: Path, scene_number: int, views: int) -> None:
 
 
 def run(*arguments: str | Path) -> None:
-    cdpr(list(map(str, arguments)))
+    if cdpr(list(map(str, arguments))) and arguments[0] != "scan":  # a user would go on without a refused scan
+        raise SystemExit(1)
 
 
 def glass_error_mm(model: str | Path, frames: Path, out: Path) -> float:
@@ -81,7 +83,9 @@ def main(folder: Path) -> None:
             results = folder / "results" / scan.name
             run("scan", *sorted(scan.iterdir()), "--anchor", "depth", "--out", results, "--labels", labels)
     data = folder / "labels/train", "--validate", folder / "labels/aside", "--render", CONFIGS / "scenes.yaml"
-    run("train", "compact", *data, "--config", CONFIGS / "adapt.yaml", "--out", folder / "model")
+    start = time.perf_counter()
+    run("train", "compact", *data, "--shares", "3", "1", "--config", CONFIGS / "adapt.yaml", "--out", folder / "model")
+    print(f"training took {(time.perf_counter() - start) / 60:.0f} minutes with {torch.get_num_threads()} threads")
     before_mm = glass_error_mm("compact", folder / "test", folder / "before")
     after_mm = glass_error_mm(folder / "model", folder / "test", folder / "after")
     print(f"true error on glass in {TEST_SCENES} other scenes: {before_mm:.1f} mm before, {after_mm:.1f} mm after")
