@@ -129,13 +129,16 @@ def test_a_tilted_plane_is_refused_or_distrusted(compact, demo, degrees):
 
 
 def test_a_wild_guess_is_withheld_only_where_it_shows_no_obstacle(compact, demo):
-    estimate = compact.estimate(replace(demo.frame, depth=None))
+    estimate = compact.estimate(replace(demo.frame, depth=None, table_plane=demo.table_plane))
     unsure = replace(estimate.view.anchored, expected_error_m=torch.full(estimate.depth.shape, 0.3))
     depth_m = finished_view(estimate.observation, estimate.prediction, unsure).depth_m.numpy()
     *normal, distance_m = unsure.table_plane
     height_m = np.tensordot(normal, estimate.observation.camera.rays(), 1) * unsure.depth_m.numpy() + distance_m
     assert np.isfinite(depth_m[demo.glass]).mean() > 0.97
-    assert np.isfinite(depth_m[height_m > 0.02]).all()
+    table_m = unsure.depth_m.numpy()[np.abs(height_m) < 0.01]
+    is_obstacle = (height_m > 0.02) & ~demo.glass & (unsure.depth_m.numpy() < np.quantile(table_m, 0.8))
+    assert is_obstacle.sum() > 1000
+    assert np.isfinite(depth_m[is_obstacle]).all()
     assert np.isnan(depth_m[~demo.glass & (height_m < 0)]).mean() > 0.9
 
 

@@ -29,6 +29,7 @@ from cdpr_ros.geometry.objects.measuring import measure_object
 from cdpr_ros.geometry.objects.parts import KnownPart
 from cdpr_ros.geometry.objects.sighting import LabelledView, Sighting, sight_objects
 from cdpr_ros.geometry.objects.solid import TransparentObject
+from cdpr_ros.geometry.robust import subsample
 from cdpr_ros.geometry.surfaces import depth_edges, smooth_normals
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
 from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
@@ -138,17 +139,20 @@ def finished_view(
     confidence = anchored.reliability * confidence_from_error(error_m)
     confidence = confidence_where_blind(confidence, observation.unusable, anchored.measured)
     if anchored.fit.kind != "depth":
-        depth_m = depth_m.masked_fill(_is_guessed_floor(anchored, prediction, observation.camera), torch.nan)
+        depth_m = depth_m.masked_fill(_is_guessed_background(anchored, prediction, observation.camera), torch.nan)
     return MetricView(normals, confidence.masked_fill(depth_m.isnan(), 0), depth_m, anchored.fit, edges)
 
 
-def _is_guessed_floor(anchored: AnchoredDepth, prediction: Prediction, camera: Camera) -> Tensor:
-    """Wild guesses below the table. Above it, and on glass, even a rough depth keeps a robot away from an obstacle."""
+def _is_guessed_background(anchored: AnchoredDepth, prediction: Prediction, camera: Camera) -> Tensor:
+    """Wild guesses below or beyond the table. On it, and on glass, even a rough depth keeps a robot away."""
     assert anchored.table_plane is not None
-    plane = anchored.depth_m.new_tensor(anchored.table_plane)
-    height_m = torch.tensordot(plane[:3], camera.rays(plane.device), 1) * anchored.depth_m + plane[3]
+    depth_m, plane = anchored.depth_m, anchored.depth_m.new_tensor(anchored.table_plane)
+    height_m = torch.tensordot(plane[:3], camera.rays(plane.device), 1) * depth_m + plane[3]
+    [table_m] = subsample(height_m.abs() < _OBSTACLE_HEIGHT_M, depth_m)
+    far_end_m = float(np.quantile(table_m, 0.9)) if table_m.size else np.inf
+    is_obstacle = (height_m > _OBSTACLE_HEIGHT_M) & (depth_m < far_end_m)
     glassware = prediction.transparency if prediction.object_mask is None else prediction.object_mask
-    return (anchored.expected_error_m > _MAX_ERROR_M) & (height_m < _OBSTACLE_HEIGHT_M) & (glassware < _MAYBE_GLASS)
+    return (anchored.expected_error_m > _MAX_ERROR_M) & ~is_obstacle & (glassware < _MAYBE_GLASS)
 
 
 def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:
