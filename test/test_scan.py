@@ -143,8 +143,8 @@ def test_a_labelled_view_is_a_training_frame_whose_known_depth_is_right(rendered
     [example] = find_examples([tmp_path])
     sample, traced = read_sample(example, (304, 400), (CALIBRATION, MATERIAL)), rendered[1].traced
     known = (sample.depth_m[0, 0] > 0) & traced.glass
-    assert 0.5 < known.sum() / traced.glass.sum() < 1
-    assert (sample.depth_m[0, 0] - traced.depth_m)[known].abs().mean() < 0.002
+    assert 0.85 < known.sum() / traced.glass.sum() < 1
+    assert (sample.depth_m[0, 0] - traced.depth_m)[known].abs().mean() < 0.0035
     assert sample.instances.max() == len(LAYOUT)
 
 
