@@ -78,4 +78,5 @@ def test_a_worker_that_hangs_is_an_error_in_the_diagnostics(bench, demo, raw, tm
     (tmp_path / "sensor.npz").unlink()
     os.mkfifo(tmp_path / "sensor.npz")  # opening it blocks for ever, as on a network drive that has gone
     bench.send(raw)
-    assert bench.wait_for_diagnosis("in progress for").level == DiagnosticStatus.ERROR
+    # A stall is three times the slowest frame, and on a busy machine the first frame takes 20 s.
+    assert bench.wait_for_diagnosis("in progress for", timeout_s=180).level == DiagnosticStatus.ERROR

@@ -110,9 +110,9 @@ class Bench:
     def _keep_diagnostics(self, array):
         self.diagnostics += [report for report in array.status if report.name.startswith(f"{self.namespace}/")]
 
-    def wait_for_diagnosis(self, text):
+    def wait_for_diagnosis(self, text, timeout_s=60):
         self.diagnostics.clear()
-        self.wait_until(lambda: self.diagnostics and text in self.diagnostics[-1].message)
+        self.wait_until(lambda: self.diagnostics and text in self.diagnostics[-1].message, timeout_s)
         return self.diagnostics[-1]
 
     def wait_until(self, condition, timeout_s=60):
