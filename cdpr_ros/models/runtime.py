@@ -34,7 +34,7 @@ class Runtime:
         if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
             raise SettingError(f"torch {torch.__version__} finds no device {device}; check the driver, or choose cpu")
         if chosen.type == "cuda":
-            _prepare_cuda(chosen)
+            prepare_cuda(chosen)
         uses_openvino, allows_int8 = _uses_openvino(backend, chosen, precision, compiles), precision == "auto"
         if precision == "auto":
             precision = (
@@ -76,7 +76,7 @@ def initial_noise(shape: tuple[int, ...], seed: int, device: torch.device) -> Te
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(device)
 
 
-def _prepare_cuda(device: torch.device) -> None:
+def prepare_cuda(device: torch.device) -> None:
     name = torch.cuda.get_device_name(device)
     try:
         torch.ones(1, device=device).add_(1).item()

@@ -20,7 +20,7 @@ from tqdm import trange
 
 from cdpr_ros.core.errors import InputError, ModelError
 from cdpr_ros.core.writing import atomically
-from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.models.runtime import Runtime, prepare_cuda
 from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.training.pool import Batch, Source, batches
 from cdpr_ros.training.recipes import TrainRecipe
@@ -54,13 +54,15 @@ def train(
 ) -> None:
     """Frames are drawn from the sources in the ratio of `shares`, or else equally."""
     shares = list(shares) or [1.0] * len(sources)
-    runtime = Runtime.choose("auto", "auto")
+    has_gpu = torch.cuda.is_available()
     accelerator = Accelerator(
-        cpu=runtime.device.type == "cpu",
-        mixed_precision="no" if runtime.dtype == torch.float32 else "bf16",
+        cpu=not has_gpu,
+        mixed_precision="bf16" if has_gpu or Runtime.choose("cpu", "auto").dtype == torch.bfloat16 else "no",
         dynamo_backend="no",  # compiled on a CPU, the compact network's deeper layers get no gradient
         kwargs_handlers=[InitProcessGroupKwargs(timeout=timedelta(hours=6))],  # the others wait while one validates
     )
+    if has_gpu:  # only now does each process know which one is its own
+        prepare_cuda(accelerator.device)
     torch.backends.cudnn.benchmark = True
     task.network.to(accelerator.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimisers = task.optimisers()
