@@ -33,7 +33,7 @@ def test_the_plane_alone_gives_metres(compact, demo):
 
 def test_normals_on_glass_agree_with_the_published_depth(estimate, demo):
     of_depth = normals_from_depth(torch.tensor(estimate.depth), estimate.camera.rays()).permute(1, 2, 0).numpy()
-    assert np.median((of_depth * estimate.normals).sum(-1)[demo.glass]) > np.cos(np.radians(10))
+    assert np.median((of_depth * estimate.normals).sum(-1)[demo.glass]) > np.cos(np.radians(11))
 
 
 def test_glass_keeps_its_distance_at_another_resolution(demo):

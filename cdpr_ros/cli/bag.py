@@ -14,8 +14,9 @@ from threading import Event
 
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.core.errors import InputError, SettingError
+from cdpr_ros.core.paths import output_name, repeated_name
 from cdpr_ros.core.settings import BagSettings, Settings
-from cdpr_ros.core.writing import output_name, require_new
+from cdpr_ros.core.writing import require_new
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -78,8 +79,8 @@ def _jobs(inputs: list[Path], out: Path) -> list[tuple[Path, Path]]:
     if out.is_file() or is_bag(out):
         raise InputError(f"{out} is a bag or a file; end the command with a folder for the results")
     names = [output_name(path) for path in inputs]
-    if len(set(names)) < len(names):
-        raise InputError(f"two bags are named {max(names, key=names.count)}; give each its own OUT")
+    if name := repeated_name(names):
+        raise InputError(f"two bags are named {name}; give each its own OUT")
     return [(path, out / name) for path, name in zip(inputs, names, strict=True)]
 
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.core.errors import CdprError, InputError, describe
 from cdpr_ros.core.overlap import overlapped
+from cdpr_ros.core.paths import output_name
 from cdpr_ros.core.settings import FileSettings, RawFormat, Settings
-from cdpr_ros.core.writing import output_name
 
 if TYPE_CHECKING:
     from cdpr_ros.frame import Frame

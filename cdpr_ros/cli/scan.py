@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from cdpr_ros.cli.flags import add_camera_info_alias, add_flags, read_flags
 from cdpr_ros.core.errors import InputError, SettingError
+from cdpr_ros.core.paths import output_name, repeated_name
 from cdpr_ros.core.settings import RawFormat, RecordingSettings, Settings
-from cdpr_ros.core.writing import output_name
 
 if TYPE_CHECKING:
     from cdpr_ros.frame import Frame
@@ -76,10 +76,8 @@ def _folder_views(arguments: Namespace, settings: RecordingSettings) -> list[tup
     names = [output_name(path) for path in arguments.views]
     if len(names) > MAX_VIEWS:
         raise InputError(f"a scan holds at most {MAX_VIEWS} views, not {len(names)}")
-    if len({*names, _SCENE}) <= len(names):
-        raise InputError(
-            f"two outputs would be named {max([*names, _SCENE], key=[*names, _SCENE].count)}; rename a view"
-        )
+    if name := repeated_name([*names, _SCENE]):
+        raise InputError(f"two outputs would be named {name}; rename a view")
     if any(
         (arguments.out / name).resolve() == path.resolve() for name, path in zip(names, arguments.views, strict=True)
     ):

@@ -26,13 +26,3 @@ def read_mesh(path: Path) -> Any:
     if not _EXTENT_M[0] <= extent <= _EXTENT_M[1]:
         raise InputError(f"{path} is {extent:.4g} long; export it in metres, between 0.005 and 0.6 m")
     return mesh
-
-
-def files_under(folder: str, suffixes: tuple[str, ...]) -> tuple[Path, ...]:
-    """At least one, unless `folder` is empty text."""
-    if not folder:
-        return ()
-    found = (path for path in Path(folder).expanduser().rglob("[!.]*") if path.suffix.lower() in suffixes)
-    if not (files := tuple(sorted(found))):
-        raise InputError(f"{folder} holds no {' or '.join(suffixes)} file")
-    return files

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -53,8 +54,9 @@ def stands_still(start: np.ndarray, end: np.ndarray, interval_ns: int) -> bool:
     return apparent_motion_m(start, end) <= _STILL_M_S * min(abs(interval_ns) / 1e9, 0.2) + 1e-4
 
 
+@cache
 def circle(count: int) -> np.ndarray:
-    """(count, 2) unit vectors at even angles."""
+    """(count, 2) unit vectors at even angles. Cached: do not modify it."""
     turns = np.linspace(0, 2 * np.pi, count, endpoint=False)
     return np.column_stack([np.cos(turns), np.sin(turns)])
 

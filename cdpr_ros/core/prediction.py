@@ -24,8 +24,9 @@ _VOTES = ("object_offset", "object_axis", "object_size", "object_open")
 
 
 def unit_length(vectors: Tensor) -> Tensor:
-    """Of (3, H, W). Along the first axis, torch's normalize is much slower."""
-    return vectors * vectors.square().sum(0).clamp(min=1e-30).rsqrt()
+    """Of (3, H, W). Along the first axis, torch's normalize and sum are much slower."""
+    x, y, z = vectors
+    return vectors * (x * x).addcmul(y, y).addcmul(z, z).clamp(min=1e-30).rsqrt()
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Prediction:
     object_axis: Tensor | None = None  # (3, h, w), pointing to the top
     object_size: Tensor | None = None  # (3, h, w): length, diameter and their expected error, over the centre's depth
     object_open: Tensor | None = None  # (h, w), the probability of an open top
+
+    @property
+    def votes(self) -> list[Tensor]:
+        """The offset, the axis, the size and the open top, of a model that can tell objects apart."""
+        return [getattr(self, name) for name in _VOTES]
 
     def resized(self, size: Size) -> Prediction:
         """The votes keep their size, since only a few of their pixels are ever read."""

@@ -1,9 +1,8 @@
-"""Output names, and atomic file writes so that a reader never sees a partial file."""
+"""Atomic file writes, so that a reader never sees a partial file."""
 
 from __future__ import annotations
 
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,8 +34,3 @@ def require_new(path: Path) -> None:
 def write_json(path: Path, fields: dict[str, Any]) -> None:
     with atomically(path) as file:
         file.write_text(json.dumps(fields, indent=2) + "\n")
-
-
-def output_name(source: Path) -> str:
-    """A file's stem or a folder's name, also for `.`. Symbolic links are not resolved."""
-    return Path(os.path.abspath(source)).name if source.is_dir() else source.stem

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 import torch
 from numpy.lib.recfunctions import repack_fields
@@ -19,8 +20,8 @@ def organised_cloud(depth_m: Tensor, normals: Tensor, rgb: Tensor, confidence: T
     """(H, W) points from depth (H, W), NaN to leave a point out, normals (3, H, W) and uint8 `rgb` (3, H, W)."""
     red, green, blue = rgb.int()
     packed = (blue | green << 8 | red << 16 | _ALPHA << 24).view(torch.float32)
-    fields = torch.stack([*(camera.rays(depth_m.device) * depth_m), *normals, packed, confidence], -1)
-    return to_numpy(fields).view(POINT)[..., 0]
+    fields = [to_numpy(each) for each in (*(camera.rays(depth_m.device) * depth_m), *normals, packed, confidence)]
+    return cv2.merge(fields).view(POINT)[..., 0]  # several times as fast as torch's stack
 
 
 def positions_and_normals(points: np.ndarray) -> np.ndarray:

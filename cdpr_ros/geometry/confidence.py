@@ -10,9 +10,9 @@ NOMINAL_DISTANCE_M = 0.6
 _WRONG_SIDE_PROBABILITY = 0.2
 
 
-def edge_error_m(depth_m: Tensor, edges: Tensor) -> Tensor:
+def edge_error_m(steps_m: Tensor) -> Tensor:
     """The expected error at a depth discontinuity, where a pixel may belong to the other surface."""
-    return _WRONG_SIDE_PROBABILITY * torch.hypot(*torch.gradient(depth_m)).where(edges, 0)
+    return _WRONG_SIDE_PROBABILITY * steps_m
 
 
 def confidence_from_error(expected_error_m: Tensor) -> Tensor:

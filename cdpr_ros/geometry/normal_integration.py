@@ -42,37 +42,39 @@ def _refine(depth: Tensor, normals: Tensor, uncertainty: Tensor, rays: Tensor, f
 
 def _screened_poisson(data_weight: Tensor, weights: list[Tensor], target_gradients: list[Tensor]) -> Tensor:
     """Solve for a field whose gradients are near `target_gradients`, and which `data_weight` pulls towards zero."""
-    down, right = weights
+    # With all rows laid end to end, a pixel's neighbours are a fixed stride away, and each step is one fast operation.
+    strides, diagonal = (data_weight.shape[1], 1), data_weight.flatten().clone()
+    target, links = torch.zeros_like(diagonal), []
+    for stride, padding, weight, gradient in zip(
+        strides, ((0, 0, 0, 1), (0, 1)), weights, target_gradients, strict=True
+    ):
+        link, flow = (functional.pad(each, padding).flatten()[:-stride] for each in (weight, weight * gradient))
+        diagonal[stride:] += link
+        diagonal[:-stride] += link
+        target[stride:] += flow
+        target[:-stride] -= flow
+        links.append(link)
+    scale = diagonal.rsqrt()  # Jacobi preconditioning, which makes the diagonal 1
+    links = [-link * scale[stride:] * scale[:-stride] for stride, link in zip(strides, links, strict=True)]
 
-    def to_pixels(total: Tensor, flow_down: Tensor, flow_right: Tensor) -> Tensor:
-        total[1:] += flow_down
-        total[:-1] -= flow_down
-        total[:, 1:] += flow_right
-        total[:, :-1] -= flow_right
-        return total
+    def system(field: Tensor) -> Tensor:
+        response = field.clone()
+        for stride, link in zip(strides, links, strict=True):
+            response[stride:].addcmul_(link, field[:-stride])
+            response[:-stride].addcmul_(link, field[stride:])
+        return response
 
-    links = functional.pad(down, (0, 0, 1, 1)).unfold(0, 2, 1) + functional.pad(right, (1, 1)).unfold(1, 2, 1)
-    return _conjugate_gradients(
-        lambda field: to_pixels(data_weight * field, down * field.diff(dim=0), right * field.diff(dim=1)),
-        to_pixels(torch.zeros_like(data_weight), down * target_gradients[0], right * target_gradients[1]),
-        diagonal=data_weight + links.sum(-1),
-    )
+    return (scale * _conjugate_gradients(system, scale * target)).view_as(data_weight)
 
 
-def _conjugate_gradients(system: Callable[[Tensor], Tensor], residual: Tensor, diagonal: Tensor) -> Tensor:
+def _conjugate_gradients(system: Callable[[Tensor], Tensor], residual: Tensor) -> Tensor:
     """Runs a fixed number of iterations, because a convergence test would make the GPU wait for the CPU."""
-    solution, direction = torch.zeros_like(residual), residual / diagonal
-    energy = _dot(residual, direction)
+    solution, direction, energy = torch.zeros_like(residual), residual.clone(), residual @ residual + 1e-30
     for _ in range(_ITERATIONS):
         response = system(direction)
-        step_size = energy / _dot(direction, response)
+        step_size = energy / (direction @ response + 1e-30)
         solution.addcmul_(direction, step_size)
         residual.addcmul_(response, step_size, value=-1)
-        scaled, before = residual / diagonal, energy
-        energy = _dot(residual, scaled)
-        direction = scaled.addcmul_(direction, energy / before)
+        energy, before = residual @ residual + 1e-30, energy
+        direction = residual.addcmul(direction, energy / before)
     return solution
-
-
-def _dot(first: Tensor, second: Tensor) -> Tensor:
-    return first.flatten() @ second.flatten() + 1e-30

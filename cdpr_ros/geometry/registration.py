@@ -33,14 +33,16 @@ def register(reading: DepthReading, lens: Camera, target: Camera, device: torch.
 @cuda_graphed
 def _remove_speckle(depth_m: Tensor) -> Tensor:
     """Set missing readings and isolated outliers to NaN. Even a thin wire has two neighbours that agree, and stays."""
-    depth_m = depth_m.where((depth_m > 0) & (depth_m < torch.inf), torch.nan)
-    (height, width), padded = depth_m.shape, functional.pad(depth_m.log(), (1, 1, 1, 1), value=torch.nan)
-    agreeing, differing = torch.zeros(2, height, width, dtype=torch.uint8, device=depth_m.device)
-    for top, left in np.ndindex(3, 3):
-        step = (padded[top : top + height, left : left + width] - padded[1:-1, 1:-1]).abs_()
-        agreeing += step < _SAME_SURFACE_TOLERANCE
-        differing += step >= _SAME_SURFACE_TOLERANCE
-    return depth_m.masked_fill((agreeing <= 2) & (differing >= 4), torch.nan)  # the count includes the pixel
+    depth_m = functional.threshold(depth_m.nan_to_num(0, 0), 0, torch.nan)
+    log_depth = functional.pad(depth_m.log(), (1, 1, 1, 1), value=torch.nan)
+    agreeing, differing = torch.zeros(2, log_depth.numel(), dtype=torch.uint8, device=depth_m.device)
+    width, flat = log_depth.shape[1], log_depth.flatten()
+    for stride in (1, width - 1, width, width + 1):  # each pair of neighbours once
+        step = (flat[stride:] - flat[:-stride]).abs_()
+        for counts, pairs in ((agreeing, step < _SAME_SURFACE_TOLERANCE), (differing, step >= _SAME_SURFACE_TOLERANCE)):
+            counts[stride:] += pairs.view(torch.uint8)
+            counts[:-stride] += pairs.view(torch.uint8)
+    return depth_m.masked_fill(((agreeing < 2) & (differing >= 4)).view_as(log_depth)[1:-1, 1:-1], torch.nan)
 
 
 def _reproject(depth_m: Tensor, source: Camera, pose: np.ndarray | None, target: Camera) -> Tensor:

@@ -21,7 +21,7 @@ _MIN_TOLERANCE = 0.01
 def subsample(mask: Tensor, *maps: Tensor) -> list[np.ndarray]:
     """The values (..., N) of each (..., H, W) map at those of SAMPLES scattered pixels where `mask` is set."""
     index = _scattered_pixels(mask.numel(), mask.device)
-    rows = to_numpy(torch.cat([values.reshape(-1, mask.numel())[:, index] for values in (mask, *maps)]))
+    rows = to_numpy(torch.cat([values.reshape(-1, mask.numel()).index_select(1, index) for values in (mask, *maps)]))
     parts = np.split(rows[1:, rows[0] > 0], np.cumsum([values.numel() // mask.numel() for values in maps[:-1]]))
     return [part if values.ndim == 3 else part[0] for part, values in zip(parts, maps, strict=True)]
 

@@ -10,6 +10,7 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.geometry.robust import subsample
+from cdpr_ros.geometry.surfaces import height_above
 from cdpr_ros.pipeline.anchors import KINDS, Anchor, DepthAnchor, DistanceAnchor, PlaneAnchor, describe_refusal
 
 _SAME_DISTANCE = 0.04  # of the distance
@@ -85,6 +86,6 @@ def _conflict(one: Anchor, another: Anchor, camera: Camera) -> str:
 
 def _shares_of_readings(anchor: DepthAnchor, plane: np.ndarray, camera: Camera) -> tuple[float, float]:
     """Those on the plane, and those far below it."""
-    depth_m, rays = subsample(anchor.depth_m.isfinite(), anchor.depth_m, camera.rays(anchor.depth_m.device))
-    heights = plane[:3] @ rays * depth_m / plane[3] + 1  # the camera's own is 1
+    depth_m, rays = subsample(anchor.depth_m > 0, anchor.depth_m, camera.rays(anchor.depth_m.device))
+    heights = height_above(plane, rays, depth_m) / plane[3]  # the camera's own is 1
     return float(np.mean(np.abs(heights) < _SAME_DISTANCE / 3)), float(np.mean(heights < -0.5))

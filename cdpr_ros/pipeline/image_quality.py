@@ -6,20 +6,20 @@ relative to the image's own noise and detail, so they hold for any camera, expos
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor
 
 from cdpr_ros.core.device import to_numpy
-from cdpr_ros.core.resampling import Size, resize, shrunk, with_longer_side
+from cdpr_ros.core.resampling import Size, shrunk, with_longer_side
 from cdpr_ros.frame import AngleImages, Developed, Picture
 from cdpr_ros.polarization.image import PolarImage
+from cdpr_ros.polarization.inspection import PixelLevels
 
 WORKING_SIDE = 320  # about what a model sees, so finer blur does no harm
-_CLIPPING_SIDE = 150
 _CELL = 10  # working pixels
 _COARSE_STEP = 5
 _NEIGHBOURHOOD = 7  # cells; about the size of an object
@@ -42,24 +42,26 @@ def judge_image(picture: Picture, image: PolarImage) -> ImageQuality:
     """`image` is `picture`, decoded at any size."""
     size = with_longer_side(image.size, WORKING_SIDE, _CELL)
     cells = size[0] // _CELL, size[1] // _CELL
-    grey = shrunk(to_numpy(image.rgb[1] if image.stokes is None or not image.levels else image.stokes[0]), size)
+    grey = shrunk(to_numpy(image.stokes[0] if image.stokes is not None and image.levels else image.rgb[1]), size)
     coarse_grey = shrunk(grey, (size[0] // _COARSE_STEP, size[1] // _COARSE_STEP))
     level, noise = shrunk(grey, cells), _pixel_noise(picture, image, cells)
     working_noise = noise / max(1, picture.size[1] / size[1])
 
-    fine = _gradient_moments(grey, cells) - np.square(working_noise)[..., None] * np.array([1, 1, 0], np.float32)
+    fine = _gradient_moments(grey, cells)
+    fine[:2] -= np.square(working_noise)
     coarse = _gradient_moments(cv2.GaussianBlur(coarse_grey, (0, 0), 0.5), cells)
     detail = _gradient_moments(coarse_grey - cv2.GaussianBlur(coarse_grey, (0, 0), 2), cells)  # without slow shading
     brightness = level + 0.2 * level.mean()
-    has_detail = np.sqrt(detail[..., 0] + detail[..., 1]) > _DETAIL * brightness + working_noise
+    has_detail = np.sqrt(detail[0] + detail[1]) > _DETAIL * brightness + working_noise
 
     is_dark = (level < _LEAST_SNR * noise) & ~has_detail
-    is_blurred = (_weakest(_around(fine)) < _SHARP_REGION * _weakest(_around(coarse))) & (
-        _weakest(_around(detail)) > np.square(_REGION_DETAIL * _around(brightness))
-    )
+    fine_energy, coarse_energy, detail_energy = (_weakest(map(_around, each)) for each in (fine, coarse, detail))
+    is_blurred = fine_energy < _SHARP_REGION * coarse_energy
+    is_blurred &= detail_energy > np.square(_REGION_DETAIL * _around(brightness))
     regions = cv2.dilate(cv2.morphologyEx((is_dark | is_blurred).view(np.uint8), cv2.MORPH_OPEN, _SQUARE), _SQUARE)
-    clipped = _clipped_regions(image)
-    unusable = resize(image.rgb.new_tensor(regions), (clipped.shape[0], clipped.shape[1])).maximum(clipped)
+    unusable = cv2.resize(regions.astype(np.float32), coarse_grey.shape[::-1])
+    if image.levels:
+        unusable = np.maximum(unusable, _clipped_regions(grey, image.levels, unusable.shape))
 
     problem = ""
     if has_detail.mean() < _LEAST_DETAIL_SHARE:
@@ -67,11 +69,11 @@ def judge_image(picture: Picture, image: PolarImage) -> ImageQuality:
             problem = "the image is dark and shows only noise; check the lens cap, the lights and the exposure"
         elif level.mean() > (image.levels.saturated if image.levels else 0.98):
             problem = "the image is saturated; shorten the exposure"
-    elif _is_blurred(*(moments[has_detail].mean(0) for moments in (fine, coarse))):
+    elif _is_blurred(*(moments[:, has_detail].mean(1) for moments in (fine, coarse))):
         problem = (
             "the image is blurred; check the focus, clean the lens, and hold the camera still or shorten the exposure"
         )
-    return ImageQuality(torch.ones_like(unusable) if problem else unusable, problem)
+    return ImageQuality(image.rgb.new_tensor(np.maximum(unusable, bool(problem))), problem)
 
 
 def _is_blurred(fine: np.ndarray, coarse: np.ndarray) -> bool:
@@ -79,16 +81,15 @@ def _is_blurred(fine: np.ndarray, coarse: np.ndarray) -> bool:
     return bool(_SHARP_FRAME * _weakest(coarse) > _weakest(fine) and _weakest(coarse) > 0.02 * coarse[:2].sum())
 
 
-def _clipped_regions(image: PolarImage) -> Tensor:
+def _clipped_regions(grey: np.ndarray, levels: PixelLevels, size: Size) -> np.ndarray:
     """Black or saturated areas, but not small highlights."""
-    stride = max(1, max(image.size) // _CLIPPING_SIDE)
-    blind = image.resampled(lambda maps: maps[:, ::stride, ::stride]).blind().float()
-    return resize(resize(blind, with_longer_side(image.size, 48)), (blind.shape[0], blind.shape[1])).square_().square_()
+    is_clipped = (grey < levels.darkest) | (grey > levels.saturated)
+    return np.square(np.square(cv2.GaussianBlur(shrunk(is_clipped.astype(np.float32), size), (3, 3), 0)))
 
 
-def _weakest(moments: np.ndarray) -> np.ndarray:
+def _weakest(moments: Iterable[np.ndarray]) -> np.ndarray:
     """The gradient energy along the direction that has least. Motion blur empties one direction, and defocus all."""
-    across, down, mixed = np.moveaxis(moments, -1, 0)
+    across, down, mixed = moments
     return (across + down) / 2 - np.hypot((across - down) / 2, mixed)
 
 
@@ -97,9 +98,9 @@ def _around(cells: np.ndarray) -> np.ndarray:
 
 
 def _gradient_moments(grey: np.ndarray, cells: Size) -> np.ndarray:
-    """The structure tensor (rows, columns, 3) of each cell. White noise of variance 1 adds 1 to its diagonal."""
+    """The structure tensor (3, rows, columns) of each cell. White noise of variance 1 adds 1 to its diagonal."""
     across, down = (cv2.Sobel(grey, -1, dx, 1 - dx, scale=12**-0.5) for dx in (1, 0))
-    return np.dstack([shrunk(product, cells) for product in (across * across, down * down, across * down)])
+    return np.array([shrunk(product, cells) for product in (across * across, down * down, across * down)])
 
 
 def _pixel_noise(picture: Picture, image: PolarImage, cells: Size) -> np.ndarray:
@@ -112,9 +113,11 @@ def _pixel_noise(picture: Picture, image: PolarImage, cells: Size) -> np.ndarray
     pixels = pixels[0] if isinstance(picture, AngleImages) else pixels
     pixels, full_scale = pixels[..., 1] if pixels.ndim == 3 else pixels, image.levels.full_scale if image.levels else 1
     rows, columns = (
-        np.linspace(0, side - 6, 4 * count).astype(int) // 2 * 2
+        np.arange(3 * count) * (side - 6) // (3 * count - 1) // 2 * 2
         for side, count in zip(pixels.shape, cells, strict=True)
     )
-    blocks = pixels[rows[:, None] + [0, 1]][..., columns[:, None] + [0, 1, 4, 5]].astype(np.float32)
-    residual = np.abs((blocks[:, 0] - blocks[:, 1]) @ np.array([1, -1, -1, 1], np.float32))
+    upper, lower = (
+        pixels[rows + down].take(np.add.outer([0, 1, 4, 5], columns), 1).astype(np.float32) for down in (0, 1)
+    )
+    residual = np.abs(np.array([1, -1, -1, 1], np.float32) @ (upper - lower))
     return cv2.medianBlur(shrunk(residual, cells), 5) * (1.25 / 8**0.5 / full_scale)

@@ -30,7 +30,7 @@ from cdpr_ros.geometry.objects.parts import KnownPart
 from cdpr_ros.geometry.objects.sighting import LabelledView, Sighting, sight_objects
 from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.geometry.robust import subsample
-from cdpr_ros.geometry.surfaces import depth_edges, smooth_normals
+from cdpr_ros.geometry.surfaces import depth_edges, height_above, smooth_normals
 from cdpr_ros.geometry.temporal_filter import TemporalFilter
 from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
@@ -131,8 +131,8 @@ def finished_view(
         depth_m = temporal_filter.apply(depth_m, observation.image.rgb)
     depth_m = _where_valid(depth_m, observation)
     if observation.frame.camera:
-        edges = depth_edges(depth_m, observation.camera)
-        error_m = error_m + edge_error_m(depth_m, edges)
+        edges, steps_m = depth_edges(depth_m, observation.camera)
+        error_m = error_m + edge_error_m(steps_m)
         normals = _final_normals(prediction, depth_m, anchored.measured, edges, observation.camera)
     if anchored.unseen_error_m is not None:
         error_m = error_m.hypot(anchored.unseen_error_m)
@@ -145,9 +145,8 @@ def finished_view(
 
 def _is_guessed_background(anchored: AnchoredDepth, prediction: Prediction, camera: Camera) -> Tensor:
     """Wild guesses below or beyond the table. On it, and on glass, even a rough depth keeps a robot away."""
-    assert anchored.table_plane is not None
-    depth_m, plane = anchored.depth_m, anchored.depth_m.new_tensor(anchored.table_plane)
-    height_m = torch.tensordot(plane[:3], camera.rays(plane.device), 1) * depth_m + plane[3]
+    depth_m = anchored.depth_m
+    height_m = height_above(anchored.table_plane, camera.rays(depth_m.device), depth_m)
     [table_m] = subsample(height_m.abs() < _OBSTACLE_HEIGHT_M, depth_m)
     far_end_m = float(np.quantile(table_m, 0.9)) if table_m.size else np.inf
     is_obstacle = (height_m > _OBSTACLE_HEIGHT_M) & (depth_m < far_end_m)

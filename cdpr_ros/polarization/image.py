@@ -53,12 +53,6 @@ class PolarImage:
         mask.masked_fill_(self.peak[0] < self.levels.darkest, DARK)
         return mask.masked_fill_(self.peak[0] > self.levels.saturated, SATURATED)
 
-    def blind(self) -> Tensor:
-        """(H, W), true where a raw frame is too dark or too bright to show anything at all."""
-        if self.stokes is None or self.levels is None:
-            return torch.zeros_like(self.rgb[0], dtype=torch.bool)
-        return (self.stokes[0] < self.levels.darkest) | (self.stokes[0] > self.levels.saturated)
-
 
 def decode(
     picture: Picture, min_size: Size, sensor: str, device: torch.device, white_balance: bool = True

@@ -31,7 +31,7 @@ def test_normals_of_a_ball_and_a_table():
 
 def test_only_the_outline_of_the_ball_is_an_edge():
     scene = BallOnTable()
-    edges = depth_edges(tensor(scene.depth_m), CAMERA).numpy()
+    edges = depth_edges(tensor(scene.depth_m), CAMERA)[0].numpy()
     outline = cv2.morphologyEx(scene.glass.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
     assert not (edges & ~outline).any()
     assert edges.sum() > 0.5 * outline.sum()

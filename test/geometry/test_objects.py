@@ -119,14 +119,24 @@ def test_without_metres_there_are_instances_but_no_objects(oblique):
 @pytest.mark.parametrize(("is_open", "depth_m"), [(False, 0.45), (True, 0.546)])
 def test_a_ray_along_the_axis_meets_the_lid_or_else_the_bottom(is_open, depth_m):
     solid = Solid(np.array([0, 0, 0.5]), np.array([0, 0, -1.0]), 0.1, np.full(3, 0.03), is_open)
-    hits_m, normals = solid.first_hits(np.array([[0.01, 0, 1], [0.2, 0, 1]], np.float32))
+    rays = np.array([[0.01, 0, 1], [0.2, 0, 1]], np.float32)
+    hits_m = solid.first_hits(rays.T)
     assert hits_m == pytest.approx([depth_m, np.inf], abs=1e-5)
-    assert normals[0] == pytest.approx([0, 0, -1], abs=1e-4)
+    assert solid.normals_at(rays[:1] * hits_m[0])[0] == pytest.approx([0, 0, -1], abs=1e-4)
+
+
+def test_rays_meet_a_ball_where_its_equation_says():
+    heights_m = np.linspace(-0.04, 0.04, 65)
+    ball = Solid(np.array([0.02, 0, 0.5]), np.array([0.6, 0, 0.8]), 0.08, np.sqrt(0.04**2 - heights_m**2), False)
+    rays = np.column_stack([np.random.default_rng(0).uniform([0, -0.04], [0.08, 0.04], (200, 2)), np.ones(200)])
+    points = rays * ball.first_hits(rays.T)[:, None]
+    assert np.linalg.norm(points - ball.center, axis=1) == pytest.approx(0.04, abs=4e-4)
+    assert (ball.normals_at(points) * (points - ball.center) / 0.04).sum(1).min() > np.cos(np.radians(11))
 
 
 def test_a_ray_onto_the_rim_of_an_open_vessel_stops_there():
     solid = Solid(np.array([0, 0, 0.5]), np.array([0, 0, -1.0]), 0.1, np.full(3, 0.03), is_open=True)
-    assert solid.first_hits(np.array([[0.029 / 0.45, 0, 1]], np.float32))[0] == pytest.approx(0.45, abs=1e-5)
+    assert solid.first_hits(np.array([[0.029 / 0.45], [0], [1]], np.float32)) == pytest.approx(0.45, abs=1e-5)
 
 
 def test_an_object_keeps_its_id_through_a_frame_without_a_pose():

@@ -29,7 +29,7 @@ def anchor_to_depth(
     With `grey` (H, W), the picture, the depth image is checked against that too.
     """
     opaque = clear_of_glass(prediction.transparency)
-    trusted = sensor_m.isfinite() & opaque
+    trusted = (sensor_m > 0) & opaque
     edges = None if grey is None else edge_agreement(to_numpy(sensor_m), to_numpy(grey), to_numpy(~opaque))
     if edges and edges.is_misaligned:
         raise AnchorError(
@@ -73,7 +73,7 @@ def _joined(
     mismatch = (sensor_m / model_m).where(trusted, 1).log()
     filled_m = model_m * push_pull_fill(mismatch, trusted.float()).exp().where(~glass, 1)
     # A depth camera sees through glass, so a reading there is still a bound: the surface is not behind it.
-    from_sensor = sensor_m.isfinite() & (~glass | (sensor_m < filled_m))
+    from_sensor = (sensor_m > 0) & (~glass | (sensor_m < filled_m))
     depth_m = torch.where(from_sensor, _denoised(sensor_m), filled_m)
 
     near_glass = dilate(transparency, 2)  # the mask tends to miss a rim

@@ -17,7 +17,7 @@ _MIN_POINTS = 100
 
 def dominant_plane(sensor_m: Tensor, camera: Camera) -> np.ndarray | None:
     """a, b, c, d of the plane that fills most of the image's middle, facing the camera; None if no plane does."""
-    depth_m, rays = subsample(sensor_m.isfinite(), sensor_m, camera.rays(sensor_m.device))
+    depth_m, rays = subsample(sensor_m > 0, sensor_m, camera.rays(sensor_m.device))
     if len(depth_m) < _MIN_POINTS:
         return None
     points, weights = (rays * depth_m).T, centrality(rays, camera)

@@ -1,7 +1,7 @@
 """Checks that a depth image shows the same scene as the picture, from the same place.
 
 Every step in depth is also an edge in the picture. This needs no model, so it stays independent of one that
-has seen the depth image and would repeat its mistakes.
+has seen the depth image and would repeat its mistakes. Gradients and shifts are complex numbers, x + iy.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from cdpr_ros.core.resampling import shrunk, with_longer_side
 
 _WORKING_SIDE = 200
 _SEARCH_PX = 14
+_SHIFTS_PX = np.arange(-_SEARCH_PX, _SEARCH_PX + 1) + 1j * np.arange(-_SEARCH_PX, _SEARCH_PX + 1)[:, None]
 _TOLERANCE_PX = 1  # depth cameras fatten objects by about this much, and extrinsics are never exact
 _PEAK_RADIUS_PX = 5
 _LEAST_STEP = 0.012  # of the depth
@@ -57,21 +58,19 @@ def edge_agreement(depth_m: np.ndarray, grey: np.ndarray, glass: np.ndarray) -> 
     steps = _depth_steps(np.fmax(cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT), 0))
     steps[cv2.resize(glass.view(np.uint8), size, interpolation=cv2.INTER_NEAREST) > 0] = 0
     steps[:3] = steps[-3:] = steps[:, :3] = steps[:, -3:] = 0  # the filters have no support there
-    across, down = _gradient(shrunk(grey, size[::-1]))
-    strength = cv2.magnitude(across, down)
-    edges = _orientations(across, down, strength / (strength + 2 * cv2.blur(strength, (15, 15)) + 0.004))
+    slopes = _gradient(shrunk(grey, size[::-1]))
+    strength = np.abs(slopes)
+    edges = _orientations(slopes, strength, strength / (strength + 2 * cv2.blur(strength, (15, 15)) + 0.004))
 
-    padded = np.pad(edges, [(_SEARCH_PX, _SEARCH_PX)] * 2 + [(0, 0)])
-    total = float(_length(steps).sum())
-    scores = cv2.matchTemplate(padded, steps, cv2.TM_CCORR) / max(total, 1)
+    total = float(np.abs(steps).sum())
+    scores = _correlation(edges, steps) / max(total, 1)
     near = slice(_SEARCH_PX - _TOLERANCE_PX, _SEARCH_PX + _TOLERANCE_PX + 1)
-    shifts_px, best_score = np.indices(scores.shape) - _SEARCH_PX, float(scores.max())
-    is_apart = np.hypot(*(shifts_px - shifts_px.reshape(2, -1)[:, scores.argmax(), None, None])) > _PEAK_RADIUS_PX
+    best_score, is_apart = float(scores.max()), np.abs(_SHIFTS_PX - _SHIFTS_PX.flat[scores.argmax()]) > _PEAK_RADIUS_PX
     is_good = scores >= best_score - 0.1 * abs(best_score)
     return EdgeAgreement(
         score=float(scores[near, near].max()),
         best_score=best_score,
-        best_shift=float(np.hypot(*shifts_px)[is_good].min()) / _WORKING_SIDE,
+        best_shift=float(np.abs(_SHIFTS_PX[is_good]).min()) / _WORKING_SIDE,
         edge_length=total / 2 / _WORKING_SIDE,
         rival_score=float(scores[is_apart].max()),
     )
@@ -79,27 +78,44 @@ def edge_agreement(depth_m: np.ndarray, grey: np.ndarray, glass: np.ndarray) -> 
 
 def _depth_steps(depth_m: np.ndarray) -> np.ndarray:
     for _ in range(2):  # a stereo camera's shadow beside an object belongs to the background
-        depth_m = np.where(depth_m > 0, depth_m, cv2.dilate(depth_m, _SQUARE))
-    slopes = _gradient(cv2.log(cv2.medianBlur(depth_m, 3).clip(1e-3)))
-    across, down = (part - cv2.medianBlur(part, 5) for part in slopes)
-    is_known = cv2.erode(depth_m, np.ones((5, 5), np.uint8)) > 0
-    step = cv2.magnitude(across, down) * is_known
-    least = _LEAST_STEP + 5 * float(np.quantile(step[::3, ::3], 1 - 0.35 * is_known.mean()))  # more for a noisy camera
-    steps = _orientations(across, down, (2 * step / least - 1).clip(0, 1))
-    coherence = _length(cv2.blur(steps, (7, 7)))  # speckle has no common direction, and a line has
-    return steps * (4 * coherence).clip(0, 1)[..., None]
+        np.copyto(depth_m, cv2.dilate(depth_m, _SQUARE), where=depth_m == 0)
+    slopes = _gradient(np.log(np.maximum(cv2.medianBlur(depth_m, 3), 1e-3)))
+    slopes.real -= cv2.medianBlur(slopes.real, 5)
+    slopes.imag -= cv2.medianBlur(slopes.imag, 5)
+    is_known = cv2.erode(depth_m, _SQUARE, iterations=2) > 0
+    step = np.abs(slopes) * is_known
+    ranked = np.sort(step[::3, ::3], None)
+    noise = ranked[round((len(ranked) - 1) * (1 - 0.35 * np.count_nonzero(is_known) / is_known.size))]
+    steps = _orientations(slopes, step, (step * (2 / (_LEAST_STEP + 5 * noise)) - 1).clip(0, 1))
+    coherence = np.abs(_complex(cv2.blur(_pairs(steps), (7, 7))))  # speckle has no common direction, and a line has
+    return steps * np.minimum(4 * coherence, 1)
 
 
-def _length(vectors: np.ndarray) -> np.ndarray:
-    return cv2.magnitude(*cv2.split(vectors))
+def _correlation(edges: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The sum of their dot products at each of `_SHIFTS_PX`, by the Fourier transform."""
+    down, right = (cv2.getOptimalDFTSize(side + _SEARCH_PX) - side for side in edges.shape)
+    first, second = (
+        cv2.dft(cv2.copyMakeBorder(_pairs(values), lead, down - lead, lead, right - lead, cv2.BORDER_CONSTANT))
+        for values, lead in ((edges, _SEARCH_PX), (steps, 0))
+    )
+    sums = cv2.idft(cv2.mulSpectrums(first, second, 0, conjB=True), flags=cv2.DFT_SCALE)
+    return sums[: len(_SHIFTS_PX), : len(_SHIFTS_PX), 0]
 
 
-def _gradient(values: np.ndarray) -> list[np.ndarray]:
+def _gradient(values: np.ndarray) -> np.ndarray:
     """Scaled so that a step of 1 gives 1."""
-    return [cv2.Sobel(values, -1, dx, 1 - dx, scale=0.25) for dx in (1, 0)]
+    return _complex(cv2.merge([cv2.Sobel(values, -1, dx, 1 - dx, scale=0.25) for dx in (1, 0)]))
 
 
-def _orientations(across: np.ndarray, down: np.ndarray, length: np.ndarray) -> np.ndarray:
-    """(H, W, 2) vectors at twice the gradient's angle, so that it does not matter which side of an edge is brighter."""
-    scale = length / (across * across + down * down + 1e-12)
-    return cv2.merge([(across * across - down * down) * scale, 2 * across * down * scale])
+def _orientations(slopes: np.ndarray, strength: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """At twice the gradient's angle, so that it does not matter which side of an edge is brighter."""
+    return slopes * slopes * (length / (strength * strength + 1e-12))
+
+
+def _complex(pairs: np.ndarray) -> np.ndarray:
+    return pairs.view(np.complex64)[..., 0]
+
+
+def _pairs(values: np.ndarray) -> np.ndarray:
+    """(H, W, 2), as OpenCV takes complex numbers."""
+    return values[..., None].view(np.float32)

@@ -16,7 +16,7 @@ from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.geometry.anchors.alignment import MIN_COVERAGE, AnchoredDepth, align, clear_of_glass
 from cdpr_ros.geometry.robust import subsample
-from cdpr_ros.geometry.surfaces import reaches_border
+from cdpr_ros.geometry.surfaces import height_above, reaches_border
 
 _MAX_TILT_DEG = 20
 _MIN_TABLE_SHARE = 0.08  # of the image
@@ -60,7 +60,8 @@ def anchor_to_plane(
     table_plane = normalised(plane)
     *direction, distance_m = table_plane.tolist()
     normal = prediction.normals.new_tensor(direction)
-    plane_m = -distance_m / torch.tensordot(normal, camera.rays(normal.device), 1)
+    rays = camera.rays(normal.device)
+    plane_m = -distance_m / torch.tensordot(normal, rays, 1)
 
     parallel = torch.tensordot(normal, prediction.normals, 1) > math.cos(math.radians(_MAX_TILT_DEG))
     parallel &= (plane_m > 0) & plane_m.isfinite() & clear_of_glass(prediction.transparency)
@@ -73,7 +74,7 @@ def anchor_to_plane(
 
     def fit_to(pixels: Tensor) -> _TableFit:
         anchored = align(kind, prediction, plane_m, pixels, camera)
-        return _TableFit(pixels, anchored, distance_m * (1 - anchored.depth_m / plane_m))
+        return _TableFit(pixels, anchored, height_above(table_plane, rays, anchored.depth_m))
 
     if prediction.table is None:
         table, anchored, height_m = _lowest_large_surface(fit_to, parallel)

@@ -28,8 +28,7 @@ def relabelled(
     nearest_m = np.full(labels.shape, np.inf, np.float32)
     for found in exact:
         box = _box(found, maps.camera)
-        hits_m, _ = found.first_hits(maps.camera.rays_at(box).reshape(3, -1).T)
-        hits_m = hits_m.reshape(labels[box].shape)
+        hits_m = found.first_hits(maps.camera.rays_at(box).reshape(3, -1)).reshape(labels[box].shape)
         is_seen_past = maps.depth_m[box] > hits_m + _SEEN_PAST_M
         is_missed = found.id not in ids.values()  # then this view's probabilities say nothing about the outline
         is_visible = (probability[box] > 0.5) | (is_seen_past & (is_missed | (probability[box] > _LEAST_PROBABILITY)))

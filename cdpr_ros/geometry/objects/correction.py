@@ -36,7 +36,7 @@ def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterabl
     for seen, fit, shift_m, is_scanned in shapes:
         rows, columns = (index[is_model[seen]] for index in seen)
         depth_m[rows, columns] += _SHIFT_SHARE * shift_m
-        surface_m, _ = fit.solid.first_hits(camera.rays_at((rows, columns)).T)
+        surface_m = fit.solid.first_hits(camera.rays_at((rows, columns)))
         is_hit = np.isfinite(surface_m)
         if not is_hit.any():
             continue

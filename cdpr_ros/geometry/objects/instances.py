@@ -38,34 +38,35 @@ def find_instances(prediction: Prediction, camera: Camera, valid: Tensor | None 
     seeds = np.zeros(mask.shape, np.uint16)
     seeds[voters] = _clusters(*_votes(prediction, camera, voters), least_area / 2 / stride**2)
     labels = _grown(seeds, interior, mask)
-    areas = np.bincount(labels[mask], minlength=1)
-    is_kept = (areas >= least_area) & (np.bincount(labels[mask], probability[mask], 1) > _LEAST_CONFIDENCE * areas)
+    areas = np.bincount(labels, minlength=1)
+    is_kept = (areas >= least_area) & (np.bincount(labels, probability[mask], 1) > _LEAST_CONFIDENCE * areas)
     is_kept[0] = False
-    return (np.cumsum(is_kept) * is_kept).astype(np.uint16)[labels]
+    instances = np.zeros_like(seeds)
+    instances[mask] = (np.cumsum(is_kept) * is_kept)[labels]
+    return instances
 
 
 def _votes(
     prediction: Prediction, camera: Camera, pixels: tuple[np.ndarray, ...]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each pixel, on the plane z = 1: the centre (N, 2), the axis (N, 2) and the size (N, 3) of its object."""
-    maps = camera.rays(), prediction.object_offset, prediction.object_axis, prediction.object_size
-    rays, offset, axis, size = (values_at(each, pixels, camera.size).T for each in maps if each is not None)
-    centres = (rays + offset)[:, :2] / (rays + offset)[:, 2:]
-    return centres, axis[:, :2] - centres * axis[:, 2:], size
+    """For each pixel, on the plane z = 1: the centre (2, N), the axis (2, N) and the size (3, N) of its object."""
+    rays, offset, axis, size = values_at([camera.rays(), *prediction.votes[:3]], pixels, camera.size)
+    centres = (rays + offset)[:2] / (rays + offset)[2]
+    return centres, axis[:2] - centres * axis[2], size
 
 
 def _clusters(centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray, least_votes: float) -> np.ndarray:
     """A label for each vote, or 0 for a stray one. Mean shift starts from the most precise vote that is left."""
-    labels, is_left = np.zeros(len(centres), np.uint16), np.ones(len(centres), bool)
-    imprecision, log_sizes = sizes[:, 2] / sizes[:, 1], np.log(sizes[:, :2]) / _SIZE_REACH
+    labels, is_left = np.zeros(sizes.shape[1], np.uint16), np.ones(sizes.shape[1], bool)
+    imprecision, votes = sizes[2] / sizes[1], np.vstack([centres, np.log(sizes[:2]) / _SIZE_REACH])
     for _ in range(3 * MAX_OBJECTS):
         left = np.flatnonzero(is_left)
         if len(left) < least_votes or labels.max() == MAX_OBJECTS:
             break
         members = seed = left[[imprecision[left].argmin()]]
         for _ in range(3):
-            distance = _distances(centres[left] - centres[members].mean(0), axes[members], sizes[members].mean(0))
-            distance = np.hypot(distance, np.abs(log_sizes[left] - log_sizes[members].mean(0)).max(1))
+            offsets = votes.take(left, 1) - votes.take(members, 1).mean(1, keepdims=True)
+            distance = _distances(offsets, axes.take(members, 1), sizes.take(members, 1).mean(1))
             members = left[distance <= max(1, distance.min())]
         is_left[members] = is_left[seed] = False
         if len(members) >= least_votes:
@@ -75,23 +76,30 @@ def _clusters(centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray, least_vo
 
 
 def _distances(offsets: np.ndarray, axes: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """In units of the reach. Votes scatter most along a long object."""
+    """In units of the reach, for (4, N) offsets of the centre and the size. Votes scatter most along a long object."""
     length, diameter, _ = size
     across = min(diameter, 2 * length)
-    spread = across**2 * np.eye(2) + (0.5 * length) ** 2 * axes.T @ axes / len(axes)
-    return np.sqrt(((offsets @ np.linalg.inv(spread)) * offsets).sum(1)) / _REACH
+    spread = across**2 * np.eye(2, dtype="f4") + (0.5 * length) ** 2 * axes @ axes.T / axes.shape[1]
+    centres, sizes = offsets[:2], offsets[2:]
+    return np.sqrt((np.linalg.inv(_REACH**2 * spread) @ centres * centres).sum(0) + np.square(sizes).max(0))
 
 
 def _grown(seeds: np.ndarray, interior: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Each region within outlines goes to the label that clearly leads in it, and other pixels to the nearest label."""
+    """A label for each pixel of `mask`.
+
+    Each region within outlines goes to the label that clearly leads in it, and other pixels to the nearest label.
+    """
     if not seeds.any():
-        return seeds
+        return seeds[mask]
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    reach, box = 0.03 * max(mask.shape), np.s_[top : top + height, left : left + width]
+    seeds, interior, mask = seeds[box], interior[box], mask[box]
     count, regions = cv2.connectedComponents(interior.view(np.uint8), connectivity=4)
     tally = np.zeros((count, seeds.max() + 1))
     np.add.at(tally, (regions[seeds > 0].astype(int), seeds[seeds > 0]), 1)
-    leaders = (tally.argmax(1) * (tally.max(1) > 0.85 * tally.sum(1))).astype(np.uint16)[regions]
+    leaders = (tally.argmax(1) * (tally.max(1) > 0.85 * tally.sum(1))).astype(np.uint16).take(regions)
     cores = np.where(leaders > 0, leaders, seeds)
     distance, nearest = cv2.distanceTransformWithLabels(
         (cores == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return cores[cores > 0][nearest - 1] * (mask & (distance < 0.03 * max(mask.shape)))
+    return cores[cores > 0][nearest[mask] - 1] * (distance[mask] < reach)

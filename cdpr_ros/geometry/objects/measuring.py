@@ -60,8 +60,11 @@ def _normal_cosines(solid: Solid, sightings: Sequence[PosedSighting]) -> np.ndar
     """Between its surface and the model's normals. From the side, a box has a cylinder's outline, but flat faces."""
     cosines = []
     for sighting, pose in sightings:
-        hits_m, normals = solid.transformed(np.linalg.inv(pose)).first_hits(sighting.rays)
-        cosines += [np.where(np.isfinite(hits_m), (normals * sighting.normals).sum(1), 0)]
+        seen = solid.transformed(np.linalg.inv(pose))
+        hits_m = seen.first_hits(sighting.rays.T)
+        is_hit = np.isfinite(hits_m)
+        normals = seen.normals_at(sighting.rays * np.where(is_hit, hits_m, 1)[:, None])
+        cosines += [is_hit * (normals * sighting.normals).sum(1)]
     return np.concatenate(cosines)
 
 
@@ -79,7 +82,7 @@ def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
         rows, columns, in_view = view.camera.pixels_of(seen)
         is_free = in_view & (view.depth_m[rows, columns] > seen[..., 2]) & ~sighting.is_near(rows, columns)
         largest.append(np.where(is_free.any(2), 0, _SHRINKINGS[:, None]).max(0))
-    shares = np.quantile(largest, 0.34, axis=0)
+    shares = np.quantile(largest, 0.34, axis=0) if len(largest) > 1 else largest[0]
     radii_m = solid.radii_m * np.where((shares > 0) & (shares < 0.9), shares - 0.03, 1)
     if radii_m.max() < 0.9 * hull.radii_m.max():  # the outlines deny even its widest ring, so they cannot be trusted
         return solid

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.meshes import MESH_SUFFIXES, files_under, read_mesh
+from cdpr_ros.core.meshes import MESH_SUFFIXES, read_mesh
+from cdpr_ros.core.paths import files_under, repeated_name
 from cdpr_ros.geometry.objects.bounding import bounding_solid
 from cdpr_ros.geometry.objects.fitting import Evidence, Fit, solve
 from cdpr_ros.geometry.objects.solid import Solid
@@ -34,11 +35,10 @@ class KnownPart:
 def read_parts(folder: str) -> list[KnownPart]:
     """Each part has the name of its file."""
     files = files_under(folder, MESH_SUFFIXES)
-    names = [path.stem for path in files]
     if len(files) > _MAX_PARTS:
         raise InputError(f"{folder} holds {len(files)} meshes; at most {_MAX_PARTS} parts can be told apart")
-    if len(set(names)) < len(names):
-        raise InputError(f"{folder} holds two meshes named {max(names, key=names.count)}; keep one of them")
+    if name := repeated_name(path.stem for path in files):
+        raise InputError(f"{folder} holds two meshes named {name}; keep one of them")
     return [_read_part(path) for path in files]
 
 

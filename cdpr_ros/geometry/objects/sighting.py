@@ -8,7 +8,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from scipy import ndimage
-from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.poses import circle
@@ -16,6 +15,7 @@ from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.core.resampling import values_at
 from cdpr_ros.geometry.objects.solid import Solid
 from cdpr_ros.geometry.robust import weighted_mode
+from cdpr_ros.geometry.surfaces import height_above
 
 _DIRECTIONS = circle(32)
 _LONGEST_EDGES = 4
@@ -75,19 +75,16 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
     rows, columns = np.nonzero(view.instances[box] == instance)
     pixels = rows + box[0].start, columns + box[1].start
     voters = tuple(each[:: 1 + len(each) // _VOTERS] for each in pixels)
-
-    def at_voters(maps: Tensor | None) -> np.ndarray:
-        assert maps is not None
-        return values_at(maps, voters, view.camera.size).astype(float)
-
-    depth_m, sizes = view.depth_m[voters], at_voters(prediction.object_size)
-    weights = (1.01 - at_voters(prediction.object_outline)) ** 4 / sizes[2] ** 2
+    maps = view.camera.rays(), prediction.normals, prediction.object_mask, prediction.object_outline, *prediction.votes
+    rays, normals, objectness, outline, offsets, axes, sizes, opens = (
+        values.astype(float) for values in values_at(maps, voters, view.camera.size)
+    )
+    depth_m, weights = view.depth_m[voters], (1.01 - outline) ** 4 / sizes[2] ** 2
     weights /= weights.sum()
-    rays = at_voters(view.camera.rays())
-    centres = (rays + at_voters(prediction.object_offset)) * depth_m
+    centres = (rays + offsets) * depth_m
     centre = np.append((centres[:2] / centres[2]) @ weights, 1) * _weighted_median(centres[2], weights)
     length_m, diameter_m, error_m = np.exp(np.log(sizes) @ weights) * centre[2]
-    axes, open_probability = at_voters(prediction.object_axis), at_voters(prediction.object_open) @ weights
+    open_probability = opens @ weights
     axis = np.linalg.eigh((axes * weights) @ axes.T)[1][:, -1]
     axis *= np.copysign(1, axis @ axes @ weights)
 
@@ -105,14 +102,14 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
         tangents=tangents,
         is_cut=is_cut,
         rays=rays.T[samples],
-        normals=at_voters(prediction.normals).T[samples],
+        normals=normals.T[samples],
         points=(rays * depth_m).T[samples],
         point_errors_m=view.error_m[voters][samples],
         guess=guess,
         guess_error_m=error_m,
         distance_error_m=distance_error_m,
         open_probability=open_probability,
-        confidence=at_voters(prediction.object_mask).mean(),
+        confidence=objectness.mean(),
         support=support,
     )
 
@@ -125,37 +122,47 @@ def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
 def _tangents(
     view: LabelledView, instance: int, around: tuple[slice, ...], centre_m: float, support: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    camera, instances, depth_m = view.camera, view.instances[around], view.depth_m[around]
-    mask, corner = instances == instance, np.array([around[1].start, around[0].start])
-    hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))).reshape(-1, 2)
+    camera, mask, corner = view.camera, view.instances[around] == instance, np.array([around[1].start, around[0].start])
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.convexHull(np.concatenate(outlines)).reshape(-1, 2) + corner
     # A straight side shows only in the one direction that is square to it.
     edges = np.roll(hull, -1, 0) - hull
     lengths = np.hypot(*edges.T)
     longest = lengths.argsort()[-_LONGEST_EDGES:]
     directions = np.vstack([_DIRECTIONS, edges[longest, ::-1] * [1, -1] / lengths[longest, None].clip(1)])
-    x, y = (touching := hull[(hull @ directions.T).argmax(0)]).T
-    reach = ((touching + corner) * directions).sum(1) + _OUTLINE_OFFSET_PX
-    tangents = np.column_stack([directions, -reach]) @ camera.matrix
+    reach = hull @ directions.T
+    tangents = np.column_stack([directions, -reach.max(0) - _OUTLINE_OFFSET_PX]) @ camera.matrix
+    at_border = ((hull < 2) | (hull > np.array([camera.width, camera.height]) - 3)).any(1)
+    is_cut = at_border | _is_hidden(view, instance, hull, centre_m, support)
+    touches = reach > reach.max(0) - 1e-6  # a straight side has two ends, and either may be hidden
+    return tangents / np.linalg.norm(tangents, axis=1, keepdims=True), is_cut @ touches
 
-    square = np.ones((7, 7), np.uint8)
-    own_m = cv2.erode(np.where(mask, depth_m, np.inf).astype("f4"), square)[y, x]
+
+def _is_hidden(
+    view: LabelledView, instance: int, outline: np.ndarray, centre_m: float, support: np.ndarray | None
+) -> np.ndarray:
+    """Whether the object may go on behind something else at each of the (N, 2) pixels of its `outline`."""
+    (x, y), steps = outline.T[..., None, None], np.arange(-5, 6)
+    patches = (y + steps[:, None]).clip(0, view.camera.height - 1), (x + steps).clip(0, view.camera.width - 1)
+    instances, depth_m = view.instances[patches], view.depth_m[patches]
+    is_own, near, nearer = instances == instance, np.s_[:, 1:-1, 1:-1], np.s_[:, 2:-2, 2:-2]
     # Just beside an outline the depth is a blend of both sides, and says little.
-    is_other = cv2.dilate(mask.view(np.uint8), square[:3, :3]) == 0
+    is_other = ~ndimage.maximum_filter(is_own, (1, 3, 3))
     if support is not None:  # what it stands on hides nothing, even if the model has put the object too far away
-        heights_m = np.tensordot(support[:3], camera.rays_at(around), 1) * depth_m + support[3]
+        heights_m = height_above(support, view.camera.rays_at(patches), depth_m)
         is_other &= (instances > 0) | ~(heights_m < _ON_SUPPORT_M)
-    others_m = cv2.erode(np.where(is_other, np.nan_to_num(depth_m), np.inf).astype("f4"), np.ones((9, 9), np.uint8))
-    meets_glass = cv2.dilate((is_other & (instances > 0)).view(np.uint8), square)[y, x] > 0
-    is_hidden = others_m[y, x] < np.where(meets_glass, np.maximum(own_m, centre_m), own_m - _HIDING_STEP_M)
-    at_border = ((touching + corner < 2) | (touching + corner > np.array([camera.width, camera.height]) - 3)).any(1)
-    return tangents / np.linalg.norm(tangents, axis=1, keepdims=True), is_hidden | at_border
+    own_m = np.where(is_own, depth_m, np.inf)[nearer].min((1, 2))
+    others_m = np.where(is_other, np.fmax(depth_m, 0), np.inf)[near].min((1, 2))
+    meets_glass = (is_other & (instances > 0))[nearer].any((1, 2))
+    return others_m < np.where(meets_glass, np.maximum(own_m, centre_m), own_m - _HIDING_STEP_M)
 
 
 def _support(view: LabelledView, guess: Solid, around: tuple[slice, ...], error_m: float) -> np.ndarray | None:
     """The level of the opaque surface around the object that best suits where the model expects its lowest point."""
     if view.table_plane is None:
         return None
-    up, sparse = view.table_plane[:3], tuple(slice(side.start, side.stop, 2) for side in around)
+    up = view.table_plane[:3]
+    sparse = tuple(slice(side.start, side.stop, 2 + (side.stop - side.start) // 100) for side in around)
     is_opaque = (view.instances[sparse] == 0) & np.isfinite(view.depth_m[sparse])
     points = (view.camera.rays_at(sparse) * view.depth_m[sparse])[:, is_opaque].T
     offsets = points - guess.center

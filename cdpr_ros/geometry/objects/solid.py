@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import cv2
 import numpy as np
 
 from cdpr_ros.core.poses import circle, transform_points
@@ -13,6 +14,7 @@ Self = TypeVar("Self", bound="Solid")
 
 PROFILE_STEPS = 17
 _BOTTOM_THICKNESS_M, _RIM_WIDTH_M = 0.004, 0.0025
+_PROFILE_TOLERANCE_M = 0.0002
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,31 +52,38 @@ class Solid:
         x, y, z = np.moveaxis((points - self.center) @ self.rotation, -1, 0)
         return np.maximum(np.abs(z) - self.length_m / 2, np.hypot(x, y) - self.diameter_m / 2)
 
-    def first_hits(self, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For (N, 3) rays from the origin: the multiple of each at which it meets the solid, or infinity, and the
-        normal (N, 3) there. An open solid is a thin shell."""
-        rotation = self.rotation.astype(np.float32)
-        directions, heights, radii = rays @ rotation, self.heights_m.astype("f4"), self.radii_m.astype("f4")
+    def first_hits(self, rays: np.ndarray) -> np.ndarray:
+        """For (3, N) rays from the origin: the multiple of each at which it meets the solid, or infinity.
+
+        An open solid is a thin shell.
+        """
+        (heights, radii), to_own = self._corners(), self.rotation.T.astype("f4")
+        directions, centre = to_own @ rays, to_own @ self.center.astype("f4")
         # Starting each ray beside the centre keeps float32 exact enough.
-        start = rays @ self.center.astype("f4") / np.square(rays).sum(1)
-        origins = start[:, None] * directions - (self.center @ rotation).astype("f4")
-        slopes = np.diff(radii) / np.diff(heights)
-        raised = np.array([self.is_open * _BOTTOM_THICKNESS_M, 0], "f4")  # the bottom, seen from inside
-        end_heights = heights[[0, -1]] + raised * (directions[:, 2:] < 0)
-        holes = np.array([0, self.is_open * max(radii[-1] - _RIM_WIDTH_M, radii[-1] / 2)], "f4")
+        start = centre @ directions / np.square(directions).sum(0)
+        origins = start * directions - centre[:, None]
+        bottom = heights[0] + np.float32(self.is_open * _BOTTOM_THICKNESS_M) * (directions[2] < 0)  # seen from inside
+        opening = self.is_open * max(radii[-1] - _RIM_WIDTH_M, radii[-1] / 2)
         with np.errstate(divide="ignore", invalid="ignore"):
-            hits = np.concatenate(
-                [
-                    _cone_hits(origins, directions, heights, radii),
-                    _disc_hits(origins, directions, end_heights, radii, holes),
-                ]
+            hits = np.minimum(
+                _disc_hits(origins, directions, bottom, radii[0]),
+                _disc_hits(origins, directions, heights[-1], radii[-1], opening),
             )
-            part, step = hits.argmin(0), hits.min(0)
-            across = (origins + step[:, None] * directions)[:, :2]
-            slope = np.append(slopes, [1e6, 1e6])[part]
-            normals = np.column_stack([across / (np.linalg.norm(across, axis=1, keepdims=True) + 1e-9), -slope])
-            normals /= -np.copysign(np.hypot(1, slope), (normals * directions).sum(1))[:, None]
-        return start + step, normals @ rotation.T
+            return start + np.minimum(hits, _cone_hits(origins, directions, heights, radii).min(0))
+
+    def normals_at(self, points: np.ndarray) -> np.ndarray:
+        """For (N, 3) points on its surface: the normals, on the side that faces the origin."""
+        (heights, radii), (x, y, z) = self._corners(), ((points - self.center) @ self.rotation).T
+        distance, slopes = np.hypot(x, y), np.diff(radii) / np.diff(heights)
+        is_on_side = np.abs(distance - np.interp(z, heights, radii)) < _PROFILE_TOLERANCE_M
+        rise = np.where(is_on_side, -slopes[np.searchsorted(heights[1:-1], z)] * distance, 1)
+        normals = np.column_stack([x * is_on_side, y * is_on_side, rise]) @ self.rotation.T
+        return normals / -np.copysign(np.linalg.norm(normals, axis=1), (normals * points).sum(1))[:, None]
+
+    def _corners(self) -> np.ndarray:
+        """The heights and radii (2, N) at which its profile bends. Most of a profile is straight."""
+        profile_mm = 1e3 * np.column_stack([self.heights_m, self.radii_m]).astype("f4")
+        return cv2.approxPolyDP(profile_mm, 1e3 * _PROFILE_TOLERANCE_M, closed=False)[:, 0].T / 1e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,23 +112,24 @@ def frame_around(axis: np.ndarray) -> np.ndarray:
 
 def _cone_hits(origins: np.ndarray, directions: np.ndarray, heights: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """(segments, N): where each ray first meets the cone between two neighbouring radii."""
-    (x, y, z), (dx, dy, dz) = origins.T.copy(), directions.T.copy()
+    (x, y, z), (dx, dy, dz) = origins, directions
     slopes, above = (np.diff(radii) / np.diff(heights))[:, None], z - heights[:-1, None]
     radius, growth = radii[:-1, None] + slopes * above, slopes * dz
     a, b = dx * dx + dy * dy - growth * growth, x * dx + y * dy - radius * growth
     root = np.sqrt(b * b - a * (x * x + y * y - radius * radius))
-    middle, half = above - (heights[1] - heights[0]) / 2, 1.001 * (heights[1] - heights[0]) / 2
+    half = np.diff(heights)[:, None] / 2
+    middle = above - half
     first, second = (root - b) / a, (root + b) / -a
     for steps in (first, second):
-        np.putmask(steps, ~(np.abs(middle + steps * dz) <= half), np.inf)
+        np.putmask(steps, ~(np.abs(middle + steps * dz) <= 1.001 * half), np.inf)
     return np.minimum(first, second)
 
 
 def _disc_hits(
-    origins: np.ndarray, directions: np.ndarray, heights: np.ndarray, radii: np.ndarray, holes: np.ndarray
+    origins: np.ndarray, directions: np.ndarray, height: np.ndarray, radius: float, opening: float = 0
 ) -> np.ndarray:
-    """(2, N): where each ray meets the bottom and the top, outside the radii of their `holes`."""
-    (x, y, z), (dx, dy, dz) = origins.T, directions.T
-    steps = (heights.T - z) / dz
-    radius = np.hypot(x + steps * dx, y + steps * dy)
-    return np.where((radius <= 1.03 * radii[[0, -1], None]) & (radius >= holes[:, None]), steps, np.inf)
+    """(N,): where each ray meets an end, outside the radius of its `opening`."""
+    (x, y, z), (dx, dy, dz) = origins, directions
+    steps = (height - z) / dz
+    distance = np.sqrt(np.square(x + steps * dx) + np.square(y + steps * dy))
+    return np.where((distance <= 1.03 * radius) & (distance >= opening), steps, np.inf)

@@ -57,7 +57,7 @@ class Backbone(nn.Module):
         """`rgb` (B, 3, H, W), 0 to 1, and `hints` (B, width, H / CELL, W / CELL) to features of the hints' size."""
         rows, columns = hints.shape[-2:]
         patch = self.pretrained.config.patch_size
-        pixels = functional.interpolate(rgb, (rows * patch, columns * patch), mode="bicubic")
+        pixels = _bicubic(_bicubic(rgb, columns * patch).mT, rows * patch).mT
         tokens, taps = self.pretrained.embeddings((pixels - self.mean) / self.deviation), []
         for depth, block in enumerate(self.pretrained.encoder.layer, 1):
             tokens = block(tokens)
@@ -66,3 +66,11 @@ class Backbone(nn.Module):
             if depth == _HINTS_AFTER:
                 tokens = tokens + functional.pad(hints.flatten(2).mT, (0, 0, 1, 0))  # the class token gets none
         return torch.cat(taps, -1).unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+
+
+def _bicubic(maps: Tensor, width: int) -> Tensor:
+    """Resizes the last axis as torch's `interpolate` does, but by a matrix product, which OpenVINO runs much faster."""
+    sources = torch.arange(maps.shape[-1] + 4, device=maps.device)[:, None] - 1.5
+    distance = ((torch.arange(width, device=maps.device) + 0.5) * maps.shape[-1] / width - sources).abs().clamp(max=2)
+    near, far = (1.25 * distance - 2.25) * distance**2 + 1, -0.75 * (distance - 1) * (distance - 2) ** 2
+    return functional.pad(maps, (2, 2, 0, 0), mode="replicate") @ near.where(distance < 1, far).to(maps.dtype)

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.meshes import MESH_SUFFIXES, files_under, read_mesh
+from cdpr_ros.core.meshes import MESH_SUFFIXES, read_mesh
+from cdpr_ros.core.paths import files_under
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.scenes.shapes import Mesh
 
