@@ -38,7 +38,7 @@ def peer_on_torch(runtime: Runtime) -> Callable[[], object]:
 
 def peer_on_openvino() -> Callable[[], object]:
     """In int8, by the same code as ours."""
-    from cdpr_ros.models.openvino_graphs import compile_graph, read_graph
+    from cdpr_ros.models.openvino_graphs import compile_graph, inference_request
 
     peer = DepthAnything().eval()
     with recording_ranges(peer.network) as ranges:
@@ -46,8 +46,8 @@ def peer_on_openvino() -> Callable[[], object]:
     with TemporaryDirectory() as scratch:
         path, inputs = Path(scratch, "peer.onnx"), (IMAGE, *(each.clone() for each in peer.weights.values()))
         torch.onnx.export(peer, inputs, path, input_names=["image", *peer.weights], verbose=False)
-        request = compile_graph(read_graph(path), {"image": tuple(IMAGE.shape)}, peer.weights, ranges)
-    return partial(request.infer, [IMAGE.numpy()])
+        compiled = compile_graph(path.read_bytes(), {"image": tuple(IMAGE.shape)}, peer.weights, ranges)
+    return partial(inference_request(compiled).infer, [IMAGE.numpy()])
 
 
 def cloud(estimator: Estimator, frame: Frame) -> dict[str, float]:

@@ -20,12 +20,13 @@ def run(arguments: Namespace) -> int:
     if not find_spec("onnxscript"):
         raise SettingError("export needs onnxscript; install the onnx extra, as docs/install.md says")
 
-    from cdpr_ros.models.compact.checkpoint import BUNDLED
+    from cdpr_ros.models.compact.checkpoint import BUNDLED, Checkpoint
     from cdpr_ros.models.compact.export import export_onnx
-    from cdpr_ros.models.compact.model import inference_network
     from cdpr_ros.models.hub import load_named
 
-    network, _ = load_named(arguments.model, inference_network, {"compact": BUNDLED})
+    network = load_named(
+        arguments.model, lambda folder: Checkpoint.read(folder).inference_network(), {"compact": BUNDLED}
+    )
     export_onnx(network, arguments.out)
     print(f"{arguments.out}: {arguments.out.stat().st_size / 1e6:.0f} MB")
     return 0

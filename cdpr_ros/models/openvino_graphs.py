@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch import Tensor
+
+from cdpr_ros.models.runtime import cpu_flags
 
 # Importing OpenVINO would report to Intel. Without this package, it uses a stand-in that does nothing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -23,18 +24,23 @@ _WEIGHT_STEPS = 100  # with all 127, sums of two products too often saturate on 
 _SMOOTHING = 0.4
 
 
-def read_graph(path: Path) -> Any:
-    return openvino.Core().read_model(path)
+def compiler_identity() -> list[str]:
+    """A compiled graph is of use only where this is the same."""
+    return [openvino.get_version(), openvino.Core().get_property("CPU", "FULL_DEVICE_NAME"), cpu_flags()]
+
+
+def inference_request(compiled: bytes) -> Any:
+    return openvino.Core().import_model(compiled, "CPU", _OPTIONS).create_infer_request()
 
 
 def compile_graph(
-    graph: Any, shapes: Mapping[str, tuple[int, ...]], weights: Mapping[str, Tensor], ranges: Mapping[str, Tensor]
-) -> Any:
-    """An inference request for inputs of these `shapes`, which runs a sixth faster than one for any shape.
+    onnx: bytes, shapes: Mapping[str, tuple[int, ...]], weights: Mapping[str, Tensor], ranges: Mapping[str, Tensor]
+) -> bytes:
+    """For inputs of these `shapes`, since a graph for any shape takes a fifth longer to run.
 
     The inputs that `weights` names become constants. The layers whose weights have `ranges` run in int8.
     """
-    graph = graph.clone()
+    graph = openvino.Core().read_model(onnx)
     graph.reshape(dict(shapes))
     for parameter in graph.get_parameters():
         if (name := parameter.friendly_name) in weights:
@@ -46,7 +52,7 @@ def compile_graph(
                 parameter.output(0).replace(openvino.op.Constant(weight).output(0))
             graph.remove_parameter(parameter)
     graph.validate_nodes_and_infer_types()
-    return openvino.Core().compile_model(graph, "CPU", _OPTIONS).create_infer_request()
+    return openvino.Core().compile_model(graph, "CPU", _OPTIONS).export_model().getvalue()
 
 
 def _quantize_convolution(layer: Any, weight: np.ndarray, ranges: np.ndarray) -> None:

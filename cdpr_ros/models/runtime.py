@@ -102,7 +102,11 @@ def _uses_openvino(backend: str, device: torch.device, precision: str, compiles:
     return backend == "openvino" or (backend == "auto" and is_possible and is_installed and _cpu_has("avx2"))
 
 
+def cpu_flags() -> str:
+    description = Path("/proc/cpuinfo")
+    return "".join(re.findall(r"flags.*", description.read_text())[:1]) if description.exists() else ""
+
+
 def _cpu_has(flag: str) -> bool:
     """torch's own check for bfloat16 also accepts emulation, which is slower than float32."""
-    description = Path("/proc/cpuinfo")
-    return description.exists() and re.search(rf"\b{flag}\b", description.read_text()) is not None
+    return re.search(rf"\b{flag}\b", cpu_flags()) is not None

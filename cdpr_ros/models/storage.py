@@ -32,7 +32,7 @@ def save_model(folder: Path, config: Any, weights: dict[str, Tensor]) -> None:
 def save_weights(folder: Path, weights: dict[str, Tensor], file_name: str = _WEIGHTS_FILE) -> None:
     stored = {name: value.cpu().contiguous() for name, value in weights.items()}
     with atomically(folder / file_name) as file:
-        file.write_bytes(save(stored, {"crc32": _checksum(stored)}))
+        file.write_bytes(save(stored, {"crc32": checksum(stored)}))
 
 
 def quantized(weights: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -57,12 +57,12 @@ def load_config(folder: Path, kind: type[Config], oldest_format: int = 1) -> Con
 
 def load_weights(folder: Path, file_name: str = _WEIGHTS_FILE) -> dict[str, Tensor]:
     with safe_open(folder / file_name, "pt") as file:
-        stored, checksum = (
+        stored, recorded = (
             {name: file.get_tensor(name) for name in list(file.keys())},
             (file.metadata() or {}).get("crc32"),
         )
     scales = {name: stored[name + _SCALE_SUFFIX] for name in stored if name + _SCALE_SUFFIX in stored}
-    if checksum not in (None, _checksum(stored)) or not all(_is_whole(stored[name], scales[name]) for name in scales):
+    if recorded not in (None, checksum(stored)) or not all(_is_whole(stored[name], scales[name]) for name in scales):
         raise ValueError(f"{file_name} is damaged; copy or install it again")
     return {
         name: torch.einsum("r...,r->r...", value.float(), scales[name]) if name in scales else value
@@ -71,7 +71,7 @@ def load_weights(folder: Path, file_name: str = _WEIGHTS_FILE) -> dict[str, Tens
     }
 
 
-def _checksum(stored: dict[str, Tensor]) -> str:
+def checksum(stored: dict[str, Tensor]) -> str:
     return str(reduce(lambda crc, name: zlib.crc32(stored[name].numpy().tobytes(), crc), sorted(stored), 0))
 
 

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 import torch
 
-from cdpr_ros import Estimator
+from cdpr_ros import Estimator, read_frame
 from cdpr_ros.cli.main import main
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.models.compact.checkpoint import BUNDLED, load_network, save_network
+from cdpr_ros.models.compact.checkpoint import BUNDLED, Checkpoint, load_network, save_network
 from cdpr_ros.models.compact.inputs import network_input
-from cdpr_ros.models.compact.model import inference_network
 
 needs_openvino = pytest.mark.skipif(not find_spec("openvino"), reason="needs the openvino extra")
 
@@ -20,7 +19,8 @@ needs_openvino = pytest.mark.skipif(not find_spec("openvino"), reason="needs the
 def test_the_onnx_file_gives_what_torch_gives_at_any_size(tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     assert main(["export", str(tmp_path / "compact.onnx")]) == 0
-    session, (network, _) = onnxruntime.InferenceSession(tmp_path / "compact.onnx"), inference_network(BUNDLED)
+    session = onnxruntime.InferenceSession(tmp_path / "compact.onnx")
+    network = Checkpoint.read(BUNDLED).inference_network()
     torch.manual_seed(0)
     for size, has_polarization in (((96, 160), True), ((208, 48), False)):
         rgb, encoding = torch.rand(2, 1, 3, *size)
@@ -80,8 +80,12 @@ def test_a_model_that_was_calibrated_on_rgb_alone_still_reads_polarization_and_d
 
 
 @needs_openvino
-def test_openvino_is_imported_without_its_telemetry():
-    code = "import sys, cdpr_ros.models.compact.openvino_network; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+def test_a_later_start_gives_the_same_depth_without_transformers_or_openvinos_telemetry(compact, demo, tmp_path):
+    demo.write(tmp_path / "frame")
+    expected = compact.estimate(read_frame(tmp_path / "frame")).depth
+    code = "import sys; from cdpr_ros.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, "infer", tmp_path / "frame", "--out", tmp_path / "out"]
+    modules = subprocess.check_output(command, text=True).split()
+    assert np.array_equal(np.load(tmp_path / "out" / "frame" / "depth.npy"), expected, equal_nan=True)
     assert "openvino.tools.ovc.telemetry_stub" in modules
-    assert not [name for name in modules if name.startswith("openvino_telemetry.")]
+    assert not [name for name in modules if name.startswith(("openvino_telemetry.", "transformers"))]

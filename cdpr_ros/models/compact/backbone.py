@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import Dinov2Model
+
+if TYPE_CHECKING:
+    from transformers import Dinov2Model
 
 CELL = 16  # input pixels a token; the backbone's own patches are 14
 _TAPS = (3, 6, 9, 12)

@@ -6,16 +6,21 @@ from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from torch import Tensor
+from safetensors import safe_open
+from torch import Tensor, nn
 from torch.nn import functional
-from transformers import Dinov2Model
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from cdpr_ros.models.compact.backbone import Backbone
 from cdpr_ros.models.compact.network import CompactNetwork
 from cdpr_ros.models.compact.quantization import RANGES_FILE
 from cdpr_ros.models.hub import load_from_hub
 from cdpr_ros.models.storage import load_config, load_weights, save_model
+
+if TYPE_CHECKING:
+    from transformers import Dinov2Model
 
 BUNDLED = Path(__file__).with_name("weights")
 _PRETRAINED = "backbone.pretrained."
@@ -43,6 +48,8 @@ class CompactConfig:
 
 
 def load_dinov2(config: CompactConfig) -> Dinov2Model:
+    from transformers import Dinov2Model  # takes seconds, and a compiled network does without it
+
     def load(folder: Path) -> Dinov2Model:
         with redirect_stderr(StringIO()):  # its progress bar, for milliseconds of work, would litter the node's log
             return Dinov2Model.from_pretrained(folder)
@@ -54,15 +61,47 @@ def build_network(config: CompactConfig) -> CompactNetwork:
     return CompactNetwork(Backbone(load_dinov2(config), config.adapter_rank, config.first_adapted_block))
 
 
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    weights: dict[str, Tensor]  # as they were stored
+    config: CompactConfig  # in the current format
+    stored_format: int
+
+    @classmethod
+    def read(cls, folder: Path) -> Checkpoint:
+        stored = load_config(folder, CompactConfig, oldest_format=2)
+        config = replace(stored, format_version=3, uses_depth=False) if stored.format_version == 2 else stored
+        return cls(load_weights(folder), config, stored.format_version)
+
+    def network(self) -> CompactNetwork:
+        network = build_network(self.config)
+        pretrained = {name: value for name, value in network.state_dict().items() if name.startswith(_PRETRAINED)}
+        weights = self.weights | pretrained
+        network.load_state_dict(_from_format_2(weights, network) if self.stored_format == 2 else weights)
+        return network
+
+    def inference_network(self) -> CompactNetwork:
+        """In float32 on the CPU, with its adapters and batch norms folded into the layers before them."""
+        network = self.network().eval().requires_grad_(False)
+        network.backbone.merge_adapters()
+        for block in [each for each in network.modules() if isinstance(each, nn.Sequential)]:
+            if isinstance(block[0], nn.Conv2d) and isinstance(block[1], nn.BatchNorm2d):
+                block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
+        return network
+
+    def backbone_weight(self, name: str) -> Tensor:
+        """By its name in the network, without building that."""
+
+        def load(folder: Path) -> Tensor:
+            with safe_open(folder / "model.safetensors", "pt") as file:
+                return file.get_tensor(name.removeprefix(_PRETRAINED))
+
+        return load_from_hub(self.config.backbone, load, self.config.backbone_revision)
+
+
 def load_network(folder: Path) -> tuple[CompactNetwork, CompactConfig]:
-    config = load_config(folder, CompactConfig, oldest_format=2)
-    network = build_network(config)
-    pretrained = {name: value for name, value in network.state_dict().items() if name.startswith(_PRETRAINED)}
-    weights = load_weights(folder) | pretrained
-    if config.format_version == 2:
-        weights, config = _from_format_2(weights, network), replace(config, format_version=3, uses_depth=False)
-    network.load_state_dict(weights)
-    return network, config
+    checkpoint = Checkpoint.read(folder)
+    return checkpoint.network(), checkpoint.config
 
 
 def _from_format_2(weights: dict[str, Tensor], untrained: CompactNetwork) -> dict[str, Tensor]:

@@ -9,15 +9,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from cdpr_ros.core.cuda_graphs import cuda_graphed
 from cdpr_ros.core.prediction import Prediction, unit_length
 from cdpr_ros.core.resampling import Size, resize, resize_nearest, scaled, with_longer_side
 from cdpr_ros.models.compact.backbone import CELL
-from cdpr_ros.models.compact.checkpoint import CompactConfig, load_network
+from cdpr_ros.models.compact.checkpoint import Checkpoint
 from cdpr_ros.models.compact.inputs import NetworkInput, network_input
-from cdpr_ros.models.compact.network import SHAPE_PARTS, SHAPE_UNIT_PX, CompactNetwork, Maps
+from cdpr_ros.models.compact.network import SHAPE_PARTS, SHAPE_UNIT_PX, Maps
 from cdpr_ros.models.compact.quantization import load_ranges
 from cdpr_ros.models.interface import ModelInput
 from cdpr_ros.models.runtime import Runtime
@@ -29,16 +28,17 @@ _POWER_ITERATIONS = 8
 
 class CompactModel:
     def __init__(self, folder: Path, runtime: Runtime, resolution: int = -1) -> None:
-        network, self._config = inference_network(folder)
-        self.network, self.runtime, self._resolution = network, runtime, resolution
+        checkpoint = Checkpoint.read(folder)
+        self._config, self.runtime, self._resolution = checkpoint.config, runtime, resolution
         self._run: Callable[[NetworkInput], Maps]
         if runtime.uses_openvino:
             from cdpr_ros.models.compact.openvino_network import OpenVinoNetwork
 
             ranges = load_ranges(folder) if runtime.allows_int8 else {}
-            self._run = OpenVinoNetwork(network, ranges)
+            self._run = OpenVinoNetwork(checkpoint, ranges)
             self.runtime = replace(runtime, dtype=torch.int8 if ranges else torch.float32)
         else:
+            network = self.network = checkpoint.inference_network()
             runtime.place(network, keep_float32=network.head)
             runtime.compile(network)
             self._run = lambda inputs: network(inputs.converted(runtime.feed))
@@ -99,14 +99,6 @@ class CompactModel:
         return self._run(inputs)
 
 
-def inference_network(folder: Path) -> tuple[CompactNetwork, CompactConfig]:
-    """In float32 on the CPU, with its adapters and batch norms folded into the layers before them."""
-    network, config = load_network(folder)
-    network.backbone.merge_adapters()
-    _fold_batch_norms(network.eval().requires_grad_(False))
-    return network, config
-
-
 def _object_votes(shapes: Tensor, rays: Tensor) -> dict[str, Tensor]:
     """From the network's units, which are pixels, to those of a `Prediction`."""
     offset, log_size, log_error, top, open_logit, products = shapes.split(list(SHAPE_PARTS))
@@ -127,13 +119,3 @@ def _principal_axis(products: Tensor, top: Tensor) -> Tensor:
     for _ in range(_POWER_ITERATIONS):
         top = squares * top + mixed * top.roll(1, 0) + (mixed * top).roll(-1, 0)
     return unit_length(top)
-
-
-def _fold_batch_norms(network: nn.Module) -> None:
-    for block in list(network.modules()):
-        if (
-            isinstance(block, nn.Sequential)
-            and isinstance(block[0], nn.Conv2d)
-            and isinstance(block[1], nn.BatchNorm2d)
-        ):
-            block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import inspect
-import os
-from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,29 +13,34 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cdpr_ros.core.writing import atomically
+from cdpr_ros.models.cache import cache_key, cached, is_cached
 from cdpr_ros.models.compact.backbone import Backbone
+from cdpr_ros.models.compact.checkpoint import Checkpoint
 from cdpr_ros.models.compact.export import INPUT_NAMES, export_onnx
 from cdpr_ros.models.compact.inputs import NetworkInput
 from cdpr_ros.models.compact.network import Maps
 from cdpr_ros.models.compact.quantization import Ranges
 from cdpr_ros.models.gate import Gate
-from cdpr_ros.models.openvino_graphs import compile_graph, read_graph
+from cdpr_ros.models.openvino_graphs import compile_graph, compiler_identity, inference_request
+from cdpr_ros.models.storage import checksum
 
-_CACHED_SIZES = 4
+_LOADED_SIZES = 4
 # These weights stay an input. As a constant they would be resized while compiling, by code that takes seconds.
 _POSITIONS = "backbone.pretrained.embeddings.position_embeddings"
 
 
 class OpenVinoNetwork:
-    def __init__(self, network: nn.Module, ranges: Ranges) -> None:
-        """`network` is in float32 on the CPU. The layers that have `ranges` run in int8."""
-        weights = {name: value.detach() for name, value in network.named_parameters()}
-        graph, self._positions = _graph(network, weights), weights.pop(_POSITIONS).numpy()
-        self._request_for = lru_cache(_CACHED_SIZES)(
-            lambda *shapes: compile_graph(graph, dict(zip(INPUT_NAMES, shapes, strict=True)), weights, ranges)
-        )
-        self._lock = Lock()
+    """It is compiled for each size of image, and kept on disk. A later start then needs no network in torch."""
+
+    def __init__(self, checkpoint: Checkpoint, ranges: Ranges) -> None:
+        """The layers that have `ranges` run in int8."""
+        self._checkpoint, self._ranges, self._lock = checkpoint, ranges, Lock()
+        self._positions = checkpoint.backbone_weight(_POSITIONS).numpy()
+        self._request_for = lru_cache(_LOADED_SIZES)(self._load)
+        content = checkpoint.config, checksum(checkpoint.weights), checksum(ranges)
+        self._name = f"compiled-{cache_key(content, _code(Checkpoint, compile_graph), compiler_identity())}"
+        if not is_cached(self._name):
+            _ = self._graph  # so that weights which do not fit the network are refused now
 
     def __call__(self, inputs: NetworkInput) -> Maps:
         arrays = {name: each.contiguous().numpy() for name, each in zip(INPUT_NAMES, inputs, strict=True)}
@@ -47,18 +49,33 @@ class OpenVinoNetwork:
             maps = request.infer(arrays | {_POSITIONS: self._positions}, share_inputs=True).to_tuple()
         return Maps._make(map(torch.from_numpy, maps))
 
+    def _load(self, *shapes: tuple[int, ...]) -> Any:
+        def compiled() -> bytes:
+            onnx, weights = self._graph
+            return compile_graph(onnx, dict(zip(INPUT_NAMES, shapes, strict=True)), weights, self._ranges)
 
-def _graph(network: nn.Module, weights: dict[str, Tensor]) -> Any:
-    """Exporting takes half a minute. So the graph is kept, without weights, and then serves every checkpoint."""
-    sources = [Path(inspect.getfile(part)) for part in (Gate, Backbone, NetworkInput, Maps, export_onnx)]
-    versions = [metadata.version(name) for name in ("torch", "transformers")]
-    shapes = [(name, tuple(weight.shape)) for name, weight in weights.items()]
-    key = hashlib.sha256(repr([versions, shapes, [path.read_bytes() for path in sources]]).encode()).hexdigest()
-    cached = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cdpr_ros", f"compact-{key[:16]}.onnx")
-    with suppress(RuntimeError):  # missing or damaged
-        return read_graph(cached)
+        return inference_request(cached(f"{self._name}-{cache_key(shapes)}", compiled))
+
+    @cached_property
+    def _graph(self) -> tuple[bytes, dict[str, Tensor]]:
+        """The graph and its weights. Exporting takes half a minute, so one graph serves every checkpoint."""
+        with torch.inference_mode(False):
+            network = self._checkpoint.inference_network()
+            weights = {name: value.detach() for name, value in network.named_parameters()}
+            shapes = [(name, tuple(weight.shape)) for name, weight in weights.items()]
+            onnx = cached(f"graph-{cache_key(shapes, _code())}", lambda: _exported(network, weights))
+        del weights[_POSITIONS]
+        return onnx, weights
+
+
+def _code(*parts: Any) -> list[object]:
+    """What the exported graph depends on, and the source of further `parts`."""
+    parts += (Gate, Backbone, NetworkInput, Maps, export_onnx)
+    sources = [Path(inspect.getfile(part)) for part in parts]
+    return [*map(metadata.version, ("torch", "transformers")), *map(Path.read_bytes, sources)]
+
+
+def _exported(network: nn.Module, weights: dict[str, Tensor]) -> bytes:
     with TemporaryDirectory() as scratch:
-        export_onnx(network, exported := Path(scratch, cached.name), weights)
-        with suppress(OSError), atomically(cached) as file:  # a robot's home may be read-only
-            file.write_bytes(exported.read_bytes())
-        return read_graph(exported)
+        export_onnx(network, path := Path(scratch, "compact.onnx"), weights)
+        return path.read_bytes()
