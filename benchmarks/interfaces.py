@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
@@ -25,7 +26,7 @@ from cdpr_ros.io.bags.writer import Recorder
 from cdpr_ros.io.files.frame_export import export_frame
 from cdpr_ros.srv import Scan as ScanService
 
-FRAMES = 20
+FRAMES, ROUNDS = 7, 3
 CROWDED_SCENE = 16
 Arguments = Callable[[Sequence[Frame], Path], list[object]]
 
@@ -85,9 +86,10 @@ def time_frames(estimator: Estimator, rig: Rig) -> None:
             "cdpr infer": lambda frame: command_ms("infer", folders, frame),
             "cdpr bag": lambda frame: command_ms("bag", bag, frame),
         }
-        for interface, measure in interfaces.items():  # each beside the library, since the machine's load changes
-            library_ms, ms = median_ms(lambda frame=frame: estimator.estimate(frame).points, 3), measure(frame)
-            print(f"    {interface}: {ms:.0f} ms, {ms / library_ms - 1:+.0%} over the library's {library_ms:.0f} ms")
+        library = partial(median_ms, lambda frame=frame: estimator.estimate(frame).points, 1.5)
+        for interface, measure in interfaces.items():  # in turns with the library, since the machine's load changes
+            library_ms, ms = np.array([(library(), measure(frame)) for _ in range(ROUNDS)]).T
+            print(f"    {interface}: {median(ms / library_ms) - 1:+.0%} over the library's {median(library_ms):.0f} ms")
 
 
 def node_scan_s(rig: Rig, views: Sequence[Frame]) -> float:

@@ -11,7 +11,7 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.pipeline.estimate import Estimate
 
-_MAX_TILE_WIDTH = 420  # compressing a larger picture would take a fifth of a frame's time
+_MAX_TILE_WIDTH = 420
 _NORMAL_TO_COLOUR = np.array([[1, 0, 0, 1], [0, -1, 0, 1], [0, 0, -1, 1]]) / 2
 
 
@@ -36,7 +36,8 @@ def objects_picture(estimate: Estimate) -> np.ndarray:
     picture = _colour_map(_shrunk(estimate.transparency), cv2.COLORMAP_BONE)
     if estimate.instances is not None:
         instances = _shrunk(estimate.instances)
-        picture[instances > 0] = object_colour(instances[instances > 0]) // 2
+        colours = object_colour(np.arange(int(instances.max()) + 1)) // 2
+        cv2.copyTo(colours.take(instances, 0), (instances > 0).view(np.uint8), picture)
     for each in estimate.objects or ():
         draw_wire_frame(picture, each, estimate.observation.camera)
     return picture

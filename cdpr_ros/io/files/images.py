@@ -13,6 +13,7 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.frame import MAX_PIXELS, check_size
 
 _LOSSLESS = ("PNG", "TIFF", "BMP", "PPM")
+_NO_PNG_FILTER = (19, 8)  # IMWRITE_PNG_FILTER and its value NONE, which older OpenCVs lack and ignore
 
 
 def read_image(path: Path, lossless: bool = False) -> np.ndarray:
@@ -63,10 +64,11 @@ def _read_array(path: Path) -> np.ndarray:
     return np.array(array[..., 0] if array.shape[2:] == (1,) else array, array.dtype.newbyteorder("="))
 
 
-def write_png(path: Path, pixels: np.ndarray) -> None:
+def write_png(path: Path, pixels: np.ndarray, compresses: bool = True) -> None:
     """Grey or RGB, in 8 or 16 bits."""
     in_opencv_order = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-    path.write_bytes(cv2.imencode(".png", in_opencv_order)[1].tobytes())
+    options = [] if compresses else [cv2.IMWRITE_PNG_COMPRESSION, 0, *_NO_PNG_FILTER]
+    path.write_bytes(cv2.imencode(".png", in_opencv_order, options)[1].tobytes())
 
 
 def depth_as_uint16(depth_m: np.ndarray, units_per_metre: float) -> np.ndarray:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.geometry.objects.solid import TransparentObject
@@ -33,8 +34,14 @@ _OBJECT_KEYS = [
     "is_round",
     "radii_m",
 ]
-# The bytes of a `POINT` record in PLY order: position, normal, confidence, red, green and blue.
-_PLY_BYTES = np.r_[0:24, 28:32, 26, 25, 24]
+# Where the properties of a PLY vertex lie in a `POINT` record.
+_PLY_IN_POINT = np.dtype(
+    {
+        "names": ["position_and_normal", "confidence", "red", "green", "blue"],
+        "formats": ["V24", "<f4", "u1", "u1", "u1"],
+        "offsets": [0, 28, 26, 25, 24],
+    }
+)
 
 
 def write_results(folder: Path, estimate: Estimate) -> None:
@@ -90,7 +97,7 @@ def _write_files(folder: Path, estimate: Estimate) -> None:
     for name in _PICTURES:
         if (pixels := getattr(estimate, name)) is not None:
             write_png(folder / f"{name}.png", pixels)
-    write_png(folder / _PREVIEW, preview(estimate))
+    write_png(folder / _PREVIEW, preview(estimate), compresses=False)  # which would take a tenth of a frame's time
 
 
 def _write_objects(path: Path, objects: Sequence[TransparentObject]) -> None:
@@ -116,5 +123,4 @@ def write_ply(path: Path, points: np.ndarray) -> None:
     with path.open("wb") as file:
         file.write("\n".join(header).encode())
         for part in np.array_split(points.ravel(), 64):  # a whole 12-megapixel cloud would be copied twice
-            records = part[:, None].view(np.uint8).compress(np.isfinite(part["z"]), axis=0)
-            file.write(records.take(_PLY_BYTES, axis=1).data)
+            file.write(repack_fields(part.compress(np.isfinite(part["z"])).view(_PLY_IN_POINT)).data)
