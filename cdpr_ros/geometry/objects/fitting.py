@@ -48,7 +48,6 @@ class Evidence:
         directions = _unit(np.array([pose[:3, 3] for _, pose in sightings]) - centre)
         repeats = (directions @ directions.T > _SAME_DIRECTION).sum(1)
         self.distinct_views = float(np.sum(1 / repeats))
-        self.guess_error_m = float(np.sum(1 / guess_errors_m**2 / repeats) ** -0.5)
 
         counts, to_cameras = [len(each.is_cut) for each, _ in sightings], np.linalg.inv([pose for _, pose in sightings])
         self.planes = np.concatenate(

@@ -13,10 +13,9 @@ from cdpr_ros.geometry.objects.fitting import Evidence, Fit, PosedSighting, fit_
 from cdpr_ros.geometry.objects.parts import KnownPart, recognise
 from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObject
 
-# Fitted to the 95% quantile of the overhang on rendered cells. The first is for faults of one view's mask.
-_MASK_MARGIN_M, _FIT_GAIN, _MISFIT_GAIN, _GUESS_GAIN = 0.019, 1.0, 3.8, 1.85
-# Across views, the fit's error and its misfit also show a wrong match or a shape that is not round.
-_MATCH_GAINS = (11.0, 8.0)
+# Fitted to the 95% quantile of the overhang on rendered cells.
+_LEAST_MARGIN_M, _MISFIT_GAIN, _GUESS_GAIN = 0.005, 11.0, 1.5
+_FIT_GAIN, _MATCH_GAIN = 3.0, 8.5  # across views, a fit's error also shows a wrong match
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS = np.cos(np.radians(18))
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
@@ -31,29 +30,40 @@ class Measured(NamedTuple):
 def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence[KnownPart] = ()) -> Measured:
     """In the frame of the sightings' poses."""
     evidence = Evidence(sightings)
-    fit, name, extra_m = fit_solid(evidence), "", 0.0
+    fit, name = fit_solid(evidence), ""
     if known := recognise(evidence, fit, parts):
         part, placed = known
         # It may be a stranger that only looks like the part, so the margin also covers the free fit.
-        extra_m = max(0, placed.solid.overhang_m(fit.solid.rings(8)).max())
+        doubt_m = _overhang_m(placed.solid, fit.solid)
         fit, name, is_round = placed, part.name, part.is_round
     else:
         fit = fit._replace(solid=_carved(fit.solid, sightings))
+        # Where the model's own guess sticks out of the fit, a part of the object may be missing from the mask.
+        overhangs_m = sorted(_overhang_m(fit.solid, guess) for guess in evidence.guesses)
+        doubt_m = _GUESS_GAIN * overhangs_m[len(overhangs_m) // 2] / evidence.distinct_views
         fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
         fits_normals = np.median(_normal_cosines(fit.solid, sightings)) > _ROUND_NORMALS
         is_round = fits_normals or (fits_outline and evidence.distinct_views > 2)
-    margin_m = float(extra_m + _FIT_GAIN * fit.error_m + _MISFIT_GAIN * fit.misfit_m)
-    margin_m += float(np.dot(_MATCH_GAINS, [fit.error_m, fit.misfit_m])) * (1 - 1 / evidence.distinct_views)
-    margin_m += (_MASK_MARGIN_M + _GUESS_GAIN * evidence.guess_error_m * (not name)) / evidence.distinct_views
-    # An anchor that may be wrong moves the whole object, in proportion to its distance.
-    doubts_m = [(1 - each.view.reliability) * each.guess.center[2] for each, _ in sightings]
-    margin_m += _DOUBTFUL_ANCHOR_ERROR * float(np.mean(doubts_m))
-    margin_m += min(each.view.anchor_error_m for each, _ in sightings)
+    margin_m = doubt_m + _margin_m(fit, evidence)
     confidence = float(np.mean([each.confidence for each, _ in sightings]))
     found = TransparentObject(
         **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=bool(is_round), name=name
     )
     return Measured(found, fit)
+
+
+def _overhang_m(solid: Solid, other: Solid) -> float:
+    return max(0, float(solid.overhang_m(other.rings(8)).max()))
+
+
+def _margin_m(fit: Fit, evidence: Evidence) -> float:
+    """For the errors of the fit and of the anchor."""
+    views, sightings = evidence.distinct_views, [each for each, _ in evidence.sightings]
+    margin_m = (_FIT_GAIN + _MATCH_GAIN * (1 - 1 / views)) * fit.error_m + _MISFIT_GAIN * fit.misfit_m
+    # An anchor that may be wrong moves the whole object, in proportion to its distance.
+    doubts_m = [(1 - each.view.reliability) * each.guess.center[2] for each in sightings]
+    anchor_m = _DOUBTFUL_ANCHOR_ERROR * np.mean(doubts_m) + min(each.view.anchor_error_m for each in sightings)
+    return float(_LEAST_MARGIN_M / views + margin_m + anchor_m)
 
 
 def _normal_cosines(solid: Solid, sightings: Sequence[PosedSighting]) -> np.ndarray:
