@@ -70,7 +70,7 @@ def _conflict(one: Anchor, another: Anchor, camera: Camera) -> str:
     if not is_tilted and abs(ratio - 1) <= _SAME_DISTANCE:
         return ""
 
-    if isinstance(first, DepthAnchor):  # its largest plane may be a wall, the floor, or whatever covers the table
+    if isinstance(first, DepthAnchor):  # its plane may be a wall, the floor, or whatever covers the table
         on_table, far_below = _shares_of_readings(first, plane, camera)
         if tilt_deg > _WALL_DEG:
             sees_through = on_table < _FEW_READINGS and far_below > _MANY_READINGS

@@ -12,9 +12,9 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import AnchorError
 from cdpr_ros.core.settings import Settings
 from cdpr_ros.frame import Frame
-from cdpr_ros.geometry.anchors.dominant_plane import dominant_plane
 from cdpr_ros.geometry.anchors.marker import find_marker_plane
 from cdpr_ros.geometry.anchors.plane import normalised
+from cdpr_ros.geometry.anchors.support_plane import support_plane
 from cdpr_ros.geometry.registration import register
 from cdpr_ros.polarization.display import to_linear
 from cdpr_ros.polarization.image import PolarImage
@@ -25,7 +25,7 @@ NO_CALIBRATION = "the camera's calibration is missing (camera_info, or a calibra
 @dataclass(frozen=True, eq=False)
 class DepthAnchor:
     depth_m: Tensor  # (H, W), registered to the rectified view; NaN where there is no reading
-    plane: np.ndarray | None  # the largest one in it
+    plane: np.ndarray | None  # the one that the scene seems to stand on
     motion_error_m: float = 0.0
     kind: ClassVar[str] = "depth"
 
@@ -85,7 +85,7 @@ def _measure_depth(frame: Frame, image: PolarImage, camera: Camera, settings: Se
     if reading.camera or reading.pose is not None:
         _require_calibration(frame)
     depth_m = register(reading, frame.camera or camera, camera, image.rgb.device)
-    return DepthAnchor(depth_m, dominant_plane(depth_m, camera) if frame.camera else None, reading.motion_error_m)
+    return DepthAnchor(depth_m, support_plane(depth_m, camera) if frame.camera else None, reading.motion_error_m)
 
 
 def _measure_plane(frame: Frame, image: PolarImage, camera: Camera, settings: Settings) -> Anchor | None:

@@ -15,8 +15,8 @@ from cdpr_ros.core.prediction import Ambiguity, Prediction
 from cdpr_ros.geometry.anchors.alignment import AnchoredDepth, AnchorFit
 from cdpr_ros.geometry.anchors.depth import anchor_to_depth
 from cdpr_ros.geometry.anchors.distance import anchor_to_distance
-from cdpr_ros.geometry.anchors.dominant_plane import dominant_plane
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
+from cdpr_ros.geometry.anchors.support_plane import support_plane
 from cdpr_ros.geometry.confidence import (
     confidence_from_error,
     confidence_where_blind,
@@ -159,10 +159,10 @@ def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:
 
 
 def _table_in_depth_image(anchor: DepthAnchor, prediction: Prediction, observation: Observation) -> np.ndarray | None:
-    """Its largest plane may be a wall, so only what the model takes for the table counts."""
+    """Its own plane may be a wall, so only what the model takes for the table counts."""
     if prediction.table is None or not observation.frame.camera:
         return anchor.plane
-    return dominant_plane(anchor.depth_m.where(prediction.table > 0.5, torch.nan), observation.camera)
+    return support_plane(anchor.depth_m.where(prediction.table > 0.5, torch.nan), observation.camera)
 
 
 def _fit(anchor: Anchor, prediction: Prediction, observation: Observation) -> AnchoredDepth:

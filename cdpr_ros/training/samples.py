@@ -11,7 +11,7 @@ from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.resampling import Size, pixel_grid, resize, resize_nearest
 from cdpr_ros.datasets.ground_truth import GroundTruth
 from cdpr_ros.frame import Frame
-from cdpr_ros.geometry.anchors.dominant_plane import dominant_plane
+from cdpr_ros.geometry.anchors.support_plane import support_plane
 from cdpr_ros.geometry.registration import register
 from cdpr_ros.polarization.display import to_linear
 from cdpr_ros.polarization.image import PolarImage
@@ -67,7 +67,7 @@ def _depth_camera(frame: Frame, camera: Camera, size: Size) -> tuple[Tensor, Ten
     if not frame.depth:
         return torch.zeros(1, *size), torch.zeros(4)
     sensor_m = register(frame.depth, camera, camera.resized(*size), torch.device("cpu"))
-    plane = dominant_plane(sensor_m, camera.resized(*size))
+    plane = support_plane(sensor_m, camera.resized(*size))
     return sensor_m.nan_to_num(0)[None], torch.zeros(4) if plane is None else torch.from_numpy(plane).float()
 
 

@@ -9,6 +9,7 @@ from cdpr_ros.geometry.anchors.depth import anchor_to_depth
 from cdpr_ros.geometry.anchors.distance import anchor_to_distance
 from cdpr_ros.geometry.anchors.edge_agreement import edge_agreement
 from cdpr_ros.geometry.anchors.plane import anchor_to_plane
+from cdpr_ros.geometry.anchors.support_plane import support_plane
 from cdpr_ros.geometry.confidence import confidence_from_error
 from support.analytic import CAMERA, BallOnTable, tensor
 
@@ -227,3 +228,26 @@ def test_a_faint_rail_beside_a_ribbed_belt_is_no_proof_of_misalignment():
     edges = edge_agreement(depth_m, grey, np.zeros(rows.shape, bool))
     assert edges.is_doubtful
     assert not edges.is_misaligned
+
+
+@pytest.mark.parametrize("upside_down", [False, True])
+def test_a_crowded_table_is_told_from_a_wall_that_shows_more_of_itself(upside_down):
+    up, rays = np.array(SCENE.plane[:3]), CAMERA.rays().numpy()
+    wall_m = 0.44 / np.tensordot([0, up[2], -up[1]], rays, 1).clip(1e-3)
+    is_wall, heap_m = wall_m < SCENE.table_m, np.random.default_rng(0).uniform(0.03, 0.12, CAMERA.size)
+    heap_m[:, ::2] = 0
+    sensor_m = np.where(is_wall, wall_m, SCENE.table_m * (1 - heap_m / SCENE.plane[3]))
+    assert is_wall.mean() > (~is_wall & (heap_m == 0)).mean()
+    if upside_down:
+        sensor_m, up = sensor_m[::-1, ::-1].copy(), up * [-1, -1, 1]
+    plane = support_plane(tensor(sensor_m), CAMERA.flipped(upside_down, upside_down))
+    assert plane == pytest.approx([*up, SCENE.plane[3]], abs=0.01)
+
+
+def test_a_far_wall_that_the_model_misjudges_does_not_move_the_glass():
+    sensor_m = np.where(np.arange(CAMERA.height)[:, None] < 76, 2.0, 0.15 / CAMERA.rays()[1].numpy().clip(1e-3))
+    glass = np.zeros(CAMERA.size, bool)
+    glass[60:95, 90:105] = True
+    true_m = np.where(glass, 0.62, sensor_m)
+    prediction = replace(SCENE.prediction(np.where(true_m == 2, 1.5, true_m) / 3), transparency=tensor(glass))
+    assert anchor_to_depth(prediction, tensor(sensor_m), CAMERA).depth_m[glass] == pytest.approx(0.62, abs=0.002)

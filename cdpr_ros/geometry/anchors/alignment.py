@@ -29,6 +29,7 @@ _PLAUSIBLE_DEPTH_M = (0.05, 5.0)
 MIN_COVERAGE = 0.03  # of the image
 _MIN_INLIER_SHARE = 0.3
 _SEARCH_RADIUS = 0.05  # of the depth
+_NEAR_GLASS = 0.1  # of its depth
 _MAX_BEND = 0.45  # range of the log ratio between anchor and model
 
 
@@ -82,11 +83,13 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
 
     shift = _shift(prediction, relative, reference)
     log_ratio = np.log(reference) - np.log((relative + shift).clip(1e-9))
-    start = weighted_mode(log_ratio, centrality(rays, camera), _SEARCH_RADIUS)
+    weights = centrality(rays, camera) * (_closeness_to_glass(prediction, relative, shift) if kind == "depth" else 1)
+    start = weighted_mode(log_ratio, weights, _SEARCH_RADIUS)
     trend, radius = fit_quadratic(log_ratio, rays, start, _SEARCH_RADIUS)
     misfit = np.abs(log_ratio - evaluate_quadratic(trend, rays))
     inliers = misfit <= radius
-    if (share := float(inliers.mean())) < _MIN_INLIER_SHARE:
+    share = float(inliers.mean())
+    if max(share, np.average(inliers, weights=weights)) < _MIN_INLIER_SHARE:
         advice = "" if kind == "depth" else "; keep more of the bare table in view, or use a depth camera as the anchor"
         raise ModelMismatchError(f"only {share:.0%} of it agrees with what the camera sees{advice}")
     low, middle, high = np.quantile(log_ratio[inliers], [0.1, 0.5, 0.9])
@@ -98,6 +101,15 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
     fit = reference_m.new_tensor([shift, radius, np.median((misfit * reference)[inliers]), *trend])
     maps = _bent(prediction.relative_depth, prediction.uncertainty, reference_m, usable, all_rays, fit)
     return AnchoredDepth(*maps, AnchorFit(kind, residual_m, share))
+
+
+def _closeness_to_glass(prediction: Prediction, relative: np.ndarray, shift: float) -> np.ndarray | float:
+    """A weight. A model misjudges a far wall's distance, so a scale that suits the wall would put the glass far off."""
+    [glass] = subsample(prediction.transparency > 0.5, prediction.relative_depth)
+    if not glass.size:
+        return 1
+    gaps = (relative - np.median(glass)) / (np.median(glass) + shift + 1e-6)
+    return (1 + np.square(gaps / _NEAR_GLASS)) ** -2
 
 
 @cuda_graphed
