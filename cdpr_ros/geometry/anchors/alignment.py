@@ -30,6 +30,7 @@ MIN_COVERAGE = 0.03  # of the image
 _MIN_INLIER_SHARE = 0.3
 _SEARCH_RADIUS = 0.05  # of the depth
 _NEAR_GLASS = 0.1  # of its depth
+_LEAST_WEIGHT = 0.1  # so that a few pixels beside something that only looks like glass cannot outvote the rest
 _MAX_BEND = 0.45  # range of the log ratio between anchor and model
 
 
@@ -109,7 +110,7 @@ def _closeness_to_glass(prediction: Prediction, relative: np.ndarray, shift: flo
     if not glass.size:
         return 1
     gaps = (relative - np.median(glass)) / (np.median(glass) + shift + 1e-6)
-    return (1 + np.square(gaps / _NEAR_GLASS)) ** -2
+    return _LEAST_WEIGHT + (1 + np.square(gaps / _NEAR_GLASS)) ** -2
 
 
 @cuda_graphed

@@ -15,6 +15,7 @@ Track = dict[int, int]  # for each view that sees one object, the index of its s
 
 _GATE = 16.0  # squared deviations
 _POSE_ERROR_M = 0.004
+_MASK_FAULT_M = 0.04  # a view whose margin is too small must still find its match
 
 
 def associate(views: Sequence[PosedView]) -> list[Track]:
@@ -56,10 +57,11 @@ def _estimate(view: PosedView, index: int) -> tuple[np.ndarray, np.ndarray]:
     """The centre, length and diameter (5,), and their covariance."""
     found, sighting = view.objects[index].transformed(view.pose), view.sightings[index]
     ray = found.center - view.pose[:3, 3]
+    doubt_m = found.margin_m + _MASK_FAULT_M
     across_m = np.hypot(_POSE_ERROR_M, 0.1 * found.diameter_m) + 0.3 * sighting.guess_error_m
-    size_errors_m = 0.15 * np.array([found.length_m, found.diameter_m]) + [0.4 * found.margin_m, across_m]
+    size_errors_m = 0.15 * np.array([found.length_m, found.diameter_m]) + [0.4 * doubt_m, across_m]
     covariance = np.diag([*[across_m] * 3, *size_errors_m]) ** 2
-    covariance[:3, :3] += np.outer(ray, ray) / (ray @ ray) * (0.3 * found.margin_m) ** 2
+    covariance[:3, :3] += np.outer(ray, ray) / (ray @ ray) * (0.3 * doubt_m) ** 2
     return np.append(found.center, [found.length_m, found.diameter_m]), covariance
 
 
