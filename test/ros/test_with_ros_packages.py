@@ -1,6 +1,8 @@
 """What needs packages of a full ROS install. The wheels lack them, so these are skipped there."""
 
 import itertools
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -31,6 +33,11 @@ def tf2_ros():
 @pytest.fixture
 def cv_bridge():
     return pytest.importorskip("cv_bridge")
+
+
+def needs(package):
+    """As a mark, it skips before the fixture starts a node."""
+    return pytest.mark.skipif(not find_spec(package), reason=f"needs {package}")
 
 
 def send(bench, view, second=None):
@@ -68,8 +75,9 @@ def test_cv_bridge_reads_every_image(cv_bridge, bench, demo):
         assert np.array_equal(cv_bridge.CvBridge().imgmsg_to_cv2(outputs[name]), pixels_from_image(outputs[name]))
 
 
+@needs("vision_msgs")
 def test_detections_are_the_objects_as_boxes(bench, demo):
-    arrays = bench.listen(pytest.importorskip("vision_msgs.msg").Detection3DArray, "cdpr/detections")
+    arrays = bench.listen(import_module("vision_msgs.msg").Detection3DArray, "cdpr/detections")
     objects = bench.outputs(send(bench, demo), ["objects"])["objects"].objects
     bench.wait_until(lambda: arrays)
     for detection, each in zip(arrays[0].detections, objects, strict=True):
@@ -77,16 +85,18 @@ def test_detections_are_the_objects_as_boxes(bench, demo):
         assert (detection.bbox.size.z, detection.bbox.size.x / 2) == pytest.approx(each.bounds.dimensions)
 
 
+@needs("moveit_msgs")
 def test_the_moveit_example_adds_each_object_with_its_margin(bench, demo):
-    added = bench.listen(pytest.importorskip("moveit_msgs.msg").CollisionObject, "collision_object")
+    added = bench.listen(import_module("moveit_msgs.msg").CollisionObject, "collision_object")
     with bench.example("moveit_collision_objects.py", "collision_object"):
         objects = bench.outputs(send(bench, demo), ["objects"])["objects"].objects
         bench.wait_until(lambda: len(added) == len(objects))
     assert added[0].primitives[0].dimensions[1] == pytest.approx(objects[0].bounds.dimensions[1] + objects[0].margin_m)
 
 
+@needs("tf2_msgs")
 def test_a_wrist_camera_scans_and_its_objects_keep_their_ids_in_the_robots_frame(bench):
-    transforms = bench.peer.create_publisher(pytest.importorskip("tf2_msgs.msg").TFMessage, "/tf", 10)
+    transforms = bench.peer.create_publisher(import_module("tf2_msgs.msg").TFMessage, "/tf", 10)
     clouds, seconds = bench.listen(PointCloud2, "cdpr/scan/points"), itertools.count(200)
     assert "set pose_frame" in bench.call(Scan, "scan", command=Scan.Request.ADD_VIEW).reason
     assert bench.set("pose_frame", "base_link").successful
