@@ -6,12 +6,14 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from glob import glob
 from itertools import accumulate
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from cdpr_ros.core.writing import atomically
 
+LASTING = "lasting-"  # starts the name of something small that never has to make room
 _MAX_BYTES = 10**9
 
 
@@ -20,13 +22,13 @@ def cache_key(*ingredients: object) -> str:
 
 
 def is_cached(start_of_name: str) -> bool:
-    return any(_folder().glob(f"{start_of_name}*.zip"))
+    return bool(glob(f"{start_of_name}*.zip", root_dir=_folder()))  # Path.glob may raise in an unreadable folder
 
 
 def cached(name: str, build: Callable[[], bytes]) -> bytes:
     """What `build` returns, or has returned before under this name."""
     path = _folder() / f"{name}.zip"
-    with suppress(OSError, BadZipFile, KeyError), ZipFile(path) as archive:  # its checksum shows a damaged file
+    with suppress(Exception), ZipFile(path) as archive:  # a damaged file raises one of many errors
         with suppress(OSError):
             path.touch()
         return archive.read(name)
@@ -41,7 +43,7 @@ def cached(name: str, build: Callable[[], bytes]) -> bytes:
 def _make_room() -> None:
     newest_first = sorted(_folder().glob("*.zip"), key=os.path.getmtime, reverse=True)
     for path, total in zip(newest_first, accumulate(map(os.path.getsize, newest_first)), strict=True):
-        if total > _MAX_BYTES:
+        if total > _MAX_BYTES and not path.name.startswith(LASTING):
             path.unlink()
 
 

@@ -251,3 +251,8 @@ def test_a_far_wall_that_the_model_misjudges_does_not_move_the_glass():
     true_m = np.where(glass, 0.62, sensor_m)
     prediction = replace(SCENE.prediction(np.where(true_m == 2, 1.5, true_m) / 3), transparency=tensor(glass))
     assert anchor_to_depth(prediction, tensor(sensor_m), CAMERA).depth_m[glass] == pytest.approx(0.62, abs=0.002)
+
+
+def test_the_edges_of_a_thin_strip_are_checked_too():
+    depth_m = np.tile(np.float32([0.5, 0.6]).repeat(51), (40, 6))
+    assert not edge_agreement(depth_m, depth_m, depth_m < 0).is_misaligned

@@ -11,7 +11,14 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cdpr_ros"
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:500], lambda data: data[:500] + b"?" + data[501:]])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:500],
+        lambda data: data[:500] + b"?" + data[501:],
+        lambda data: data.replace(b"PK\1\2\x14\3\x14", b"PK\1\2\x14\3\xff"),
+    ],
+)
 def test_it_builds_once_and_again_when_the_file_is_damaged(folder, damage):
     assert cached("graph", lambda: b"first" * 200) == cached("graph", lambda: b"second") == b"first" * 200
     [path] = folder.iterdir()

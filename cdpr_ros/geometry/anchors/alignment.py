@@ -27,7 +27,7 @@ from cdpr_ros.geometry.surfaces import dilate
 
 _PLAUSIBLE_DEPTH_M = (0.05, 5.0)
 MIN_COVERAGE = 0.03  # of the image
-_MIN_INLIER_SHARE = 0.3
+_MIN_INLIER_SHARE, _MIN_FOREGROUND_SHARE = 0.3, 0.1
 _SEARCH_RADIUS = 0.05  # of the depth
 _NEAR_GLASS = 0.1  # of its depth
 _LEAST_WEIGHT = 0.1  # so that a few pixels beside something that only looks like glass cannot outvote the rest
@@ -84,13 +84,14 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
 
     shift = _shift(prediction, relative, reference)
     log_ratio = np.log(reference) - np.log((relative + shift).clip(1e-9))
-    weights = centrality(rays, camera) * (_closeness_to_glass(prediction, relative, shift) if kind == "depth" else 1)
-    start = weighted_mode(log_ratio, weights, _SEARCH_RADIUS)
+    closeness = _closeness_to_glass(prediction, relative, shift) if kind == "depth" else np.ones_like(relative)
+    start = weighted_mode(log_ratio, closeness * centrality(rays, camera), _SEARCH_RADIUS)
     trend, radius = fit_quadratic(log_ratio, rays, start, _SEARCH_RADIUS)
     misfit = np.abs(log_ratio - evaluate_quadratic(trend, rays))
     inliers = misfit <= radius
     share = float(inliers.mean())
-    if max(share, np.average(inliers, weights=weights)) < _MIN_INLIER_SHARE:
+    suits_foreground = share > _MIN_FOREGROUND_SHARE and np.average(inliers, weights=closeness) > _MIN_INLIER_SHARE
+    if share < _MIN_INLIER_SHARE and not suits_foreground:
         advice = "" if kind == "depth" else "; keep more of the bare table in view, or use a depth camera as the anchor"
         raise ModelMismatchError(f"only {share:.0%} of it agrees with what the camera sees{advice}")
     low, middle, high = np.quantile(log_ratio[inliers], [0.1, 0.5, 0.9])
@@ -104,11 +105,11 @@ def align(kind: str, prediction: Prediction, reference_m: Tensor, usable: Tensor
     return AnchoredDepth(*maps, AnchorFit(kind, residual_m, share))
 
 
-def _closeness_to_glass(prediction: Prediction, relative: np.ndarray, shift: float) -> np.ndarray | float:
+def _closeness_to_glass(prediction: Prediction, relative: np.ndarray, shift: float) -> np.ndarray:
     """A weight. A model misjudges a far wall's distance, so a scale that suits the wall would put the glass far off."""
     [glass] = subsample(prediction.transparency > 0.5, prediction.relative_depth)
     if not glass.size:
-        return 1
+        return np.ones_like(relative)
     gaps = (relative - np.median(glass)) / (np.median(glass) + shift + 1e-6)
     return _LEAST_WEIGHT + (1 + np.square(gaps / _NEAR_GLASS)) ** -2
 

@@ -93,7 +93,7 @@ def _depth_steps(depth_m: np.ndarray) -> np.ndarray:
 
 def _correlation(edges: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The sum of their dot products at each of `_SHIFTS_PX`, by the Fourier transform."""
-    down, right = (cv2.getOptimalDFTSize(side + _SEARCH_PX) - side for side in edges.shape)
+    down, right = (cv2.getOptimalDFTSize(max(side + _SEARCH_PX, len(_SHIFTS_PX))) - side for side in edges.shape)
     first, second = (
         cv2.dft(cv2.copyMakeBorder(_pairs(values), lead, down - lead, lead, right - lead, cv2.BORDER_CONSTANT))
         for values, lead in ((edges, _SEARCH_PX), (steps, 0))

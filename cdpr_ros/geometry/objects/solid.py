@@ -82,7 +82,9 @@ class Solid:
 
     def _corners(self) -> np.ndarray:
         """The heights and radii (2, N) at which its profile bends. Most of a profile is straight."""
-        profile_mm = 1e3 * np.column_stack([self.heights_m, self.radii_m]).astype("f4")
+        profile_mm = 1e3 * np.nan_to_num(np.column_stack([self.heights_m, self.radii_m])).astype(
+            "f4"
+        )  # NaN hangs OpenCV
         return cv2.approxPolyDP(profile_mm, 1e3 * _PROFILE_TOLERANCE_M, closed=False)[:, 0].T / 1e3
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cdpr_ros.models.cache import cache_key, cached, is_cached
+from cdpr_ros.models.cache import LASTING, cache_key, cached, is_cached
 from cdpr_ros.models.compact.backbone import Backbone
 from cdpr_ros.models.compact.checkpoint import Checkpoint
 from cdpr_ros.models.compact.export import INPUT_NAMES, export_onnx
@@ -63,7 +63,7 @@ class OpenVinoNetwork:
             network = self._checkpoint.inference_network()
             weights = {name: value.detach() for name, value in network.named_parameters()}
             shapes = [(name, tuple(weight.shape)) for name, weight in weights.items()]
-            onnx = cached(f"graph-{cache_key(shapes, _code())}", lambda: _exported(network, weights))
+            onnx = cached(f"{LASTING}graph-{cache_key(shapes, _code())}", lambda: _exported(network, weights))
         del weights[_POSITIONS]
         return onnx, weights
 

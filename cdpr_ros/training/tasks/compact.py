@@ -36,7 +36,7 @@ class CompactTask:
         else:
             config = CompactConfig()
             self.network = build_network(config)
-        if Runtime.choose("auto", "auto").has_slow_attention:
+        if not torch.cuda.is_available() and Runtime.choose("cpu", "auto").has_slow_attention:
             self.network.backbone.pretrained.set_attn_implementation("eager")
         self._config = replace(
             config, trained_pixels=recipe.width * recipe.height, uses_polarization=recipe.polarization, uses_depth=True
