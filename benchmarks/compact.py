@@ -2,19 +2,24 @@
 
 from argparse import ArgumentParser
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import torch
-from measuring import SIZES, hardware, median_ms, peak_memory_gb, rendered_frame, reset_peak_memory
+from measuring import CROWDED_SCENE, SIZES, hardware, median_ms, peak_memory_gb, rendered_frame, reset_peak_memory
 from torch.func import functional_call
 from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
 
 from cdpr_ros import Estimator, Frame
+from cdpr_ros.core.device import to_numpy
+from cdpr_ros.geometry.anchors.edge_agreement import edge_agreement
 from cdpr_ros.models.compact.quantization import recording_ranges
 from cdpr_ros.models.runtime import Runtime
+from cdpr_ros.pipeline.image_quality import judge_image
+from cdpr_ros.pipeline.metric_view import anchor_prediction
 
 IMAGE = torch.rand(1, 3, 518, 616)
 
@@ -45,7 +50,7 @@ def peer_on_openvino() -> Callable[[], object]:
         peer.network(IMAGE)
     with TemporaryDirectory() as scratch:
         path, inputs = Path(scratch, "peer.onnx"), (IMAGE, *(each.clone() for each in peer.weights.values()))
-        torch.onnx.export(peer, inputs, path, input_names=["image", *peer.weights], verbose=False)
+        torch.onnx.export(peer, inputs, path, input_names=["image", *peer.weights], verbose=False, external_data=False)
         compiled = compile_graph(path.read_bytes(), {"image": tuple(IMAGE.shape)}, peer.weights, ranges)
     return partial(inference_request(compiled).infer, [IMAGE.numpy()])
 
@@ -54,6 +59,20 @@ def cloud(estimator: Estimator, frame: Frame) -> dict[str, float]:
     estimate = estimator.estimate(frame)
     assert estimate.points is not None, estimate.reason
     return estimate.timings_ms
+
+
+@torch.inference_mode()
+def time_checks_and_objects(estimator: Estimator) -> None:
+    estimate = estimator.estimate(rendered_frame("2448 x 2048", scene=CROWDED_SCENE))
+    observation, prediction, [anchor] = estimate.observation, estimate.prediction, estimate.observation.anchors
+    maps = map(to_numpy, (anchor.depth_m, observation.image.rgb[1], prediction.transparency > 0.3))
+    checks = partial(judge_image, observation.frame.picture, observation.image), partial(edge_agreement, *maps)
+    print("checking the image: {:.1f} ms, and the depth camera: {:.1f} ms".format(*map(median_ms, checks)))
+    with_ms, without_ms = (
+        median_ms(partial(anchor_prediction, observation, anchor, each))
+        for each in (prediction, replace(prediction, object_mask=None))
+    )
+    print(f"{len(estimate.objects)} objects: {with_ms - without_ms:.0f} ms")
 
 
 def main(**settings: bool) -> None:
@@ -67,6 +86,7 @@ def main(**settings: bool) -> None:
             stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in [work() for _ in range(3)][-1].items())
             print(f"{size}, {anchor} anchor: {median_ms(work):.1f} ms ({stages}), {peak_memory_gb():.2f} GB")
 
+    time_checks_and_objects(estimator.with_settings(anchor="depth"))
     ours = partial(cloud, estimator.with_settings(anchor="depth"), rendered_frame("2448 x 2048"))
     peers = {"torch": peer_on_torch(estimator.runtime)}
     if estimator.runtime.uses_openvino:

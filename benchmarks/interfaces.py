@@ -14,7 +14,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from measuring import SIZES, hardware, median_ms, rendered_frame
+from measuring import CROWDED_SCENE, SIZES, hardware, median_ms, rendered_frame
 from rclpy.serialization import serialize_message
 from rig import Rig, messages_of, running_node
 
@@ -27,7 +27,6 @@ from cdpr_ros.io.files.frame_export import export_frame
 from cdpr_ros.srv import Scan as ScanService
 
 FRAMES, ROUNDS = 7, 3
-CROWDED_SCENE = 16
 Arguments = Callable[[Sequence[Frame], Path], list[object]]
 
 

@@ -21,6 +21,7 @@ from cdpr_ros.simulation.tracer.tracer import Tracer
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 SIZES = {"1024 x 768": (512, 384, 2), "2448 x 2048": (612, 512, 4), "4112 x 3008": (514, 376, 8)}
+CROWDED_SCENE = 38
 
 
 def rendered_frame(size: str, sensor: str = "imx250myr", scene: int = 3, turn_deg: float = 0) -> Frame:
