@@ -15,7 +15,7 @@ Track = dict[int, int]  # for each view that sees one object, the index of its s
 
 _GATE = 16.0  # squared deviations
 _POSE_ERROR_M = 0.004
-_MASK_FAULT_M = 0.04  # a view whose margin is too small must still find its match
+_MASK_FAULT_M = 0.025
 
 
 def associate(views: Sequence[PosedView]) -> list[Track]:
@@ -57,7 +57,7 @@ def _estimate(view: PosedView, index: int) -> tuple[np.ndarray, np.ndarray]:
     """The centre, length and diameter (5,), and their covariance."""
     found, sighting = view.objects[index].transformed(view.pose), view.sightings[index]
     ray = found.center - view.pose[:3, 3]
-    doubt_m = found.margin_m + _MASK_FAULT_M
+    doubt_m = _MASK_FAULT_M + 2 * sighting.guess_error_m  # a margin is wider, and would hide a wrong pose
     across_m = np.hypot(_POSE_ERROR_M, 0.1 * found.diameter_m) + 0.3 * sighting.guess_error_m
     size_errors_m = 0.15 * np.array([found.length_m, found.diameter_m]) + [0.4 * doubt_m, across_m]
     covariance = np.diag([*[across_m] * 3, *size_errors_m]) ** 2
