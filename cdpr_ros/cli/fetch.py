@@ -22,6 +22,7 @@ def run(arguments: Namespace) -> int:
 
     from cdpr_ros.pipeline.estimator import Estimator
 
-    estimator = Estimator(**asdict(settings))  # loading also checks that the files are complete
+    # Loading also checks that the files are complete. OpenVINO might start from its own cache, and not read them.
+    estimator = Estimator(**asdict(settings) | {"backend": "torch"})
     print(f"{estimator.model_name} now loads without a network, here and wherever {HF_HUB_CACHE} is copied to")
     return 0

@@ -6,7 +6,6 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from glob import glob
 from itertools import accumulate
 from pathlib import Path
 from zipfile import ZipFile
@@ -19,10 +18,6 @@ _MAX_BYTES = 10**9
 
 def cache_key(*ingredients: object) -> str:
     return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:16]
-
-
-def is_cached(start_of_name: str) -> bool:
-    return bool(glob(f"{start_of_name}*.zip", root_dir=_folder()))  # Path.glob may raise in an unreadable folder
 
 
 def cached(name: str, build: Callable[[], bytes]) -> bytes:

@@ -145,6 +145,7 @@ def finished_view(
 
 def _is_guessed_background(anchored: AnchoredDepth, prediction: Prediction, camera: Camera) -> Tensor:
     """Wild guesses below or beyond the table. On it, and on glass, even a rough depth keeps a robot away."""
+    assert anchored.table_plane is not None
     depth_m = anchored.depth_m
     height_m = height_above(anchored.table_plane, camera.rays(depth_m.device), depth_m)
     [table_m] = subsample(height_m.abs() < _OBSTACLE_HEIGHT_M, depth_m)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from cdpr_ros.models.cache import cached, is_cached
+from cdpr_ros.models.cache import cached
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +33,7 @@ def test_what_was_used_longest_ago_makes_room(folder, monkeypatch):
     monkeypatch.setattr("cdpr_ros.models.cache._MAX_BYTES", 3.5 * (folder / "00.zip").stat().st_size)
     cached("00", bytes)
     cached("new", bytes)
-    assert [is_cached(name) for name in ("00", "01", "02", "new")] == [True, False, True, True]
+    assert {path.stem for path in folder.iterdir()} == {"00", "02", "new"}
 
 
 def test_it_works_without_a_folder_to_write_to(folder):

@@ -8,7 +8,6 @@ from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -88,15 +87,6 @@ class Checkpoint:
             if isinstance(block[0], nn.Conv2d) and isinstance(block[1], nn.BatchNorm2d):
                 block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
         return network
-
-    def backbone_weight(self, name: str) -> Tensor:
-        """By its name in the network, without building that."""
-
-        def load(folder: Path) -> Tensor:
-            with safe_open(folder / "model.safetensors", "pt") as file:
-                return file.get_tensor(name.removeprefix(_PRETRAINED))
-
-        return load_from_hub(self.config.backbone, load, self.config.backbone_revision)
 
 
 def load_network(folder: Path) -> tuple[CompactNetwork, CompactConfig]:

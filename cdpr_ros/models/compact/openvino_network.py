@@ -11,9 +11,12 @@ from threading import Lock
 from typing import Any
 
 import torch
+from safetensors.numpy import load
+from safetensors.torch import save
 from torch import Tensor, nn
 
-from cdpr_ros.models.cache import LASTING, cache_key, cached, is_cached
+from cdpr_ros.core.errors import ModelError
+from cdpr_ros.models.cache import LASTING, cache_key, cached
 from cdpr_ros.models.compact.backbone import Backbone
 from cdpr_ros.models.compact.checkpoint import Checkpoint
 from cdpr_ros.models.compact.export import INPUT_NAMES, export_onnx
@@ -35,26 +38,29 @@ class OpenVinoNetwork:
     def __init__(self, checkpoint: Checkpoint, ranges: Ranges) -> None:
         """The layers that have `ranges` run in int8."""
         self._checkpoint, self._ranges, self._lock = checkpoint, ranges, Lock()
-        self._positions = checkpoint.backbone_weight(_POSITIONS).numpy()
         self._request_for = lru_cache(_LOADED_SIZES)(self._load)
         content = checkpoint.config, checksum(checkpoint.weights), checksum(ranges)
         self._name = f"compiled-{cache_key(content, _code(Checkpoint, compile_graph), compiler_identity())}"
-        if not is_cached(self._name):
-            _ = self._graph  # so that weights which do not fit the network are refused now
+        # Unless these weights have run before, this builds the network, and so refuses those that do not fit it.
+        self._positions = load(cached(self._name, lambda: save({_POSITIONS: self._graph[1][_POSITIONS]})))
 
     def __call__(self, inputs: NetworkInput) -> Maps:
         arrays = {name: each.contiguous().numpy() for name, each in zip(INPUT_NAMES, inputs, strict=True)}
         with self._lock:
             request = self._request_for(*(array.shape for array in arrays.values()))
-            maps = request.infer(arrays | {_POSITIONS: self._positions}, share_inputs=True).to_tuple()
+            maps = request.infer(arrays | self._positions, share_inputs=True).to_tuple()
         return Maps._make(map(torch.from_numpy, maps))
 
     def _load(self, *shapes: tuple[int, ...]) -> Any:
         def compiled() -> bytes:
             onnx, weights = self._graph
-            return compile_graph(onnx, dict(zip(INPUT_NAMES, shapes, strict=True)), weights, self._ranges)
+            constants = {name: weight for name, weight in weights.items() if name != _POSITIONS}
+            return compile_graph(onnx, dict(zip(INPUT_NAMES, shapes, strict=True)), constants, self._ranges)
 
-        return inference_request(cached(f"{self._name}-{cache_key(shapes)}", compiled))
+        try:
+            return inference_request(cached(f"{self._name}-{cache_key(shapes)}", compiled))
+        except RuntimeError as error:
+            raise ModelError(f"OpenVINO cannot compile the model; set backend to torch. {error}") from error
 
     @cached_property
     def _graph(self) -> tuple[bytes, dict[str, Tensor]]:
@@ -64,7 +70,6 @@ class OpenVinoNetwork:
             weights = {name: value.detach() for name, value in network.named_parameters()}
             shapes = [(name, tuple(weight.shape)) for name, weight in weights.items()]
             onnx = cached(f"{LASTING}graph-{cache_key(shapes, _code())}", lambda: _exported(network, weights))
-        del weights[_POSITIONS]
         return onnx, weights
 
 
