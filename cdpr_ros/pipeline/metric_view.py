@@ -104,10 +104,10 @@ def anchor_prediction(
     measured = [measure_object(each.instance, [(each, np.eye(4))], parts) for each in sightings]
     shapes = [
         SeenShape(sighting.pixels, fit, fit.solid.center[2] - sighting.guess.center[2])
-        for sighting, (found, fit) in zip(sightings, measured, strict=True)
+        for sighting, (found, fit, _) in zip(sightings, measured, strict=True)
         if found.is_round
     ]
-    corrected = corrected_by_shapes(anchored, observation.camera, shapes)
+    corrected = corrected_by_shapes(anchored, prediction.normals, observation.camera, shapes)
     return replace(
         finished_view(observation, prediction, corrected, temporal_filter),
         table_plane=table_plane,

@@ -12,13 +12,13 @@ import torch
 from cdpr_ros.core.errors import AnchorError, InputError
 from cdpr_ros.frame import Frame
 from cdpr_ros.geometry.anchors.plane import normalised
-from cdpr_ros.geometry.fusion.association import Track, associate, is_ghost, sightings_of
+from cdpr_ros.geometry.fusion.association import associate
 from cdpr_ros.geometry.fusion.consistency import contradictions, odd_ones_out, unmatched_share
 from cdpr_ros.geometry.fusion.pose_refinement import refine_poses
 from cdpr_ros.geometry.fusion.scene_cloud import scene_cloud
+from cdpr_ros.geometry.fusion.scene_objects import measure_scene
 from cdpr_ros.geometry.fusion.table_sweep import UnscaledView, table_from_poses
 from cdpr_ros.geometry.fusion.views import PosedView
-from cdpr_ros.geometry.objects.measuring import Measured, measure_object
 from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.pipeline.anchors import NO_CALIBRATION
 from cdpr_ros.pipeline.estimate import Estimate
@@ -109,10 +109,10 @@ class Scan:
                 break
             odd = [int(np.argmax(oddness))]
 
-        found = self._objects(refined)
-        poses = {view.name: view.pose for view in refined}
-        corrected = corrected_estimates([estimates[name] for name in poses], refined, found)
-        return ScanResult(dict(zip(poses, corrected, strict=True)), poses, [each.object for _, each in found], left_out)
+        poses, used = {view.name: view.pose for view in refined}, [estimates[view.name] for view in refined]
+        mended, found = measure_scene(refined, [each.prediction for each in used], self._estimator.parts)
+        corrected = corrected_estimates(used, mended, found)
+        return ScanResult(dict(zip(poses, corrected, strict=True)), poses, [each.object for each in found], left_out)
 
     def _check_fixed_plane(self, pose: np.ndarray) -> None:
         """The setting is in the optical frame, so it holds only for a camera that moves parallel to the table."""
@@ -145,14 +145,6 @@ class Scan:
             )
             for name, each in self.estimates.items()
         }
-
-    def _objects(self, views: Sequence[PosedView]) -> list[tuple[Track, Measured]]:
-        found: list[tuple[Track, Measured]] = []
-        for track in associate(views):
-            measured = measure_object(len(found) + 1, sightings_of(track, views), self._estimator.parts)
-            if not is_ghost(measured.object, track, views, [(seen, each.object) for seen, each in found]):
-                found.append((track, measured))
-        return found
 
 
 def _without_detail(estimate: Estimate) -> Estimate:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.device import to_numpy
@@ -16,8 +17,9 @@ from cdpr_ros.geometry.objects.fitting import Fit
 
 # A surface's error has four parts: a floor in metres, and gains on the fit's error, its misfit and the gaps' scatter.
 _SHAPE_ERROR = (0.002, 1.0, 4.0, 2.0)
-_SCANNED_SHAPE_ERROR = (0.001, 1.5, 8.0, 0.0)  # where it differs from the model, it is then the model that is wrong
+_SCANNED_SHAPE_ERROR = (0.001, 1.0, 4.0, 0.0)  # where it differs from the model, it is then the model that is wrong
 _ERROR_PER_GAP = 0.2  # where the model and the shape disagree, neither is sure
+_CONTENTS_GAIN = 6.0
 _SHIFT_SHARE = 0.5  # the model's depth and its vote for the centre err only partly alike
 
 
@@ -28,15 +30,18 @@ class SeenShape(NamedTuple):
     is_scanned: bool = False  # it is round in the outlines of several views
 
 
-def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterable[SeenShape]) -> AnchoredDepth:
+def corrected_by_shapes(
+    anchored: AnchoredDepth, normals: Tensor, camera: Camera, shapes: Iterable[SeenShape]
+) -> AnchoredDepth:
     """Each pixel moves towards its object's surface by as much as that is the more certain of the two."""
     depth_m, error_m = (to_numpy(maps).copy() for maps in (anchored.depth_m, anchored.expected_error_m))
     is_model = np.ones(depth_m.shape, bool) if anchored.measured is None else ~to_numpy(anchored.measured)
-    floor_m = anchored.anchor_error_m
+    floor_m, model_normals = anchored.anchor_error_m, to_numpy(normals)
     for seen, fit, shift_m, is_scanned in shapes:
         rows, columns = (index[is_model[seen]] for index in seen)
         depth_m[rows, columns] += _SHIFT_SHARE * shift_m
-        surface_m = fit.solid.first_hits(camera.rays_at((rows, columns)))
+        rays = camera.rays_at((rows, columns))
+        surface_m = fit.solid.first_hits(rays)
         is_hit = np.isfinite(surface_m)
         if not is_hit.any():
             continue
@@ -45,7 +50,12 @@ def corrected_by_shapes(anchored: AnchoredDepth, camera: Camera, shapes: Iterabl
         scatter_m = np.median(np.abs(gap_m - np.median(gap_m)))
         gains = _SCANNED_SHAPE_ERROR if is_scanned else _SHAPE_ERROR
         shape_error_m = np.linalg.norm(np.multiply(gains, [1, fit.error_m, fit.misfit_m, scatter_m]))
-        weight = model_error_m**2 / (model_error_m**2 + shape_error_m**2)
+        # The shape is an empty shell. A nearer surface that faces another way may be a liquid or a lid.
+        cosines = (
+            fit.solid.normals_at((rays[:, is_hit] * surface_m[is_hit]).T).T * model_normals[:, pixels[0], pixels[1]]
+        ).sum(0)
+        contents_error_m = _CONTENTS_GAIN * gap_m.clip(0) * np.square(1 - cosines)
+        weight = model_error_m**2 / (model_error_m**2 + shape_error_m**2 + contents_error_m**2)
         depth_m[pixels] += weight * gap_m
         error_m[pixels] = (model_error_m * np.sqrt(1 - weight)).clip(floor_m) + _ERROR_PER_GAP * np.abs(gap_m)
     depth, error = (torch.from_numpy(maps).to(anchored.depth_m.device) for maps in (depth_m, error_m))

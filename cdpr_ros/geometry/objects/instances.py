@@ -98,8 +98,13 @@ def _grown(seeds: np.ndarray, interior: np.ndarray, mask: np.ndarray) -> np.ndar
     tally = np.zeros((count, seeds.max() + 1))
     np.add.at(tally, (regions[seeds > 0].astype(int), seeds[seeds > 0]), 1)
     leaders = (tally.argmax(1) * (tally.max(1) > 0.85 * tally.sum(1))).astype(np.uint16).take(regions)
-    cores = np.where(leaders > 0, leaders, seeds)
-    distance, nearest = cv2.distanceTransformWithLabels(
+    labels, distances = nearest_labels(np.where(leaders > 0, leaders, seeds), mask)
+    return labels * (distances < reach)
+
+
+def nearest_labels(cores: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel of `mask`: the nearest label in `cores` that is not 0, and how many pixels away it is."""
+    distances, nearest = cv2.distanceTransformWithLabels(
         (cores == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return cores[cores > 0][nearest[mask] - 1] * (distance[mask] < reach)
+    return cores[cores > 0][nearest[mask] - 1], distances[mask]

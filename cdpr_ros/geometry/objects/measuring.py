@@ -25,6 +25,7 @@ _SHRINKINGS = np.linspace(1, 0.08, 24)
 class Measured(NamedTuple):
     object: TransparentObject
     fit: Fit
+    view_count: int
 
 
 def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence[KnownPart] = ()) -> Measured:
@@ -49,7 +50,7 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
     found = TransparentObject(
         **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=bool(is_round), name=name
     )
-    return Measured(found, fit)
+    return Measured(found, fit, len(sightings))
 
 
 def _overhang_m(solid: Solid, other: Solid) -> float:
