@@ -15,7 +15,8 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 
 # Fitted to the 95% quantile of the overhang on rendered cells.
 _LEAST_MARGIN_M, _MISFIT_GAIN, _GUESS_GAIN = 0.005, 11.0, 1.5
-_FIT_GAIN, _MATCH_GAIN = 3.0, 8.5  # across views, a fit's error also shows a wrong match
+_FIT_GAIN, _MATCH_GAIN = 3.0, 40.0  # across views, a fit's error also shows a wrong match
+_CALIBRATED_VIEWS = 5
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS = np.cos(np.radians(18))
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
@@ -31,24 +32,18 @@ class Measured(NamedTuple):
 def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence[KnownPart] = ()) -> Measured:
     """In the frame of the sightings' poses."""
     evidence = Evidence(sightings)
-    fit, name = fit_solid(evidence), ""
-    if known := recognise(evidence, fit, parts):
-        part, placed = known
+    free = fit_solid(evidence)
+    if known := recognise(evidence, free, parts):
+        part, fit = known
+        name, is_round = part.name, part.is_round
         # It may be a stranger that only looks like the part, so the margin also covers the free fit.
-        doubt_m = _overhang_m(placed.solid, fit.solid)
-        fit, name, is_round = placed, part.name, part.is_round
+        margin_m = _margin_m(fit, evidence) + _overhang_m(fit.solid, free.solid)
     else:
-        fit = fit._replace(solid=_carved(fit.solid, sightings))
-        # Where the model's own guess sticks out of the fit, a part of the object may be missing from the mask.
-        overhangs_m = sorted(_overhang_m(fit.solid, guess) for guess in evidence.guesses)
-        doubt_m = _GUESS_GAIN * overhangs_m[len(overhangs_m) // 2] / evidence.distinct_views
-        fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
-        fits_normals = np.median(_normal_cosines(fit.solid, sightings)) > _ROUND_NORMALS
-        is_round = fits_normals or (fits_outline and evidence.distinct_views > 2)
-    margin_m = doubt_m + _margin_m(fit, evidence)
+        fit = free._replace(solid=_carved(free.solid, sightings))
+        name, is_round, margin_m = "", _is_round(fit, evidence), _margin_m(fit, evidence)
     confidence = float(np.mean([each.confidence for each, _ in sightings]))
     found = TransparentObject(
-        **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=bool(is_round), name=name
+        **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=is_round, name=name
     )
     return Measured(found, fit, len(sightings))
 
@@ -58,13 +53,23 @@ def _overhang_m(solid: Solid, other: Solid) -> float:
 
 
 def _margin_m(fit: Fit, evidence: Evidence) -> float:
-    """For the errors of the fit and of the anchor."""
-    views, sightings = evidence.distinct_views, [each for each, _ in evidence.sightings]
-    margin_m = (_FIT_GAIN + _MATCH_GAIN * (1 - 1 / views)) * fit.error_m + _MISFIT_GAIN * fit.misfit_m
+    """For the errors of the masks, of the fit and of the anchor."""
+    views, sightings = min(evidence.distinct_views, _CALIBRATED_VIEWS), [each for each, _ in evidence.sightings]
+    # Where the model's own guess sticks out of the fit, a part of the object may be missing from the mask.
+    overhang_m = np.median([_overhang_m(fit.solid, guess) for guess in evidence.guesses])
+    mask_m = (_LEAST_MARGIN_M + _MISFIT_GAIN * fit.misfit_m + _GUESS_GAIN * overhang_m) / views**2
+    fit_m = (_FIT_GAIN + _MATCH_GAIN * (1 - 1 / views)) * fit.error_m / views
     # An anchor that may be wrong moves the whole object, in proportion to its distance.
     doubts_m = [(1 - each.view.reliability) * each.guess.center[2] for each in sightings]
     anchor_m = _DOUBTFUL_ANCHOR_ERROR * np.mean(doubts_m) + min(each.view.anchor_error_m for each in sightings)
-    return float(_LEAST_MARGIN_M / views + margin_m + anchor_m)
+    return float(mask_m + fit_m + anchor_m)
+
+
+def _is_round(fit: Fit, evidence: Evidence) -> bool:
+    fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
+    if fits_outline and evidence.distinct_views > 2:
+        return True
+    return bool(np.median(_normal_cosines(fit.solid, evidence.sightings)) > _ROUND_NORMALS)
 
 
 def _normal_cosines(solid: Solid, sightings: Sequence[PosedSighting]) -> np.ndarray:
@@ -93,7 +98,7 @@ def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
         rows, columns, in_view = view.camera.pixels_of(seen)
         is_free = in_view & (view.depth_m[rows, columns] > seen[..., 2]) & ~sighting.is_near(rows, columns)
         largest.append(np.where(is_free.any(2), 0, _SHRINKINGS[:, None]).max(0))
-    shares = np.quantile(largest, 0.34, axis=0) if len(largest) > 1 else largest[0]
+    shares = np.quantile(largest, 0.34, axis=0)  # a third of the views may have missed a part
     radii_m = solid.radii_m * np.where((shares > 0) & (shares < 0.9), shares - 0.03, 1)
     if radii_m.max() < 0.9 * hull.radii_m.max():  # the outlines deny even its widest ring, so they cannot be trusted
         return solid
