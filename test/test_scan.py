@@ -109,6 +109,20 @@ def test_a_view_that_missed_the_glass_gets_it_from_the_others(cell, rendered, fr
     assert np.median(np.abs(result.views["view4"].depth - traced.depth_m.numpy())[bottle]) < 0.003
 
 
+def test_objects_that_one_view_merged_are_told_apart_by_the_others(cell, rendered, frames):
+    traced, first, second = rendered[0].traced, cell.objects["beaker"].id, cell.objects["touching beaker"].id
+    merged = MODEL.frame(
+        rendered[0], replace(traced, instances=traced.instances.where(traced.instances != second, first))
+    )
+    assert len(MODEL.estimator().estimate(merged).objects) == len(LAYOUT) - 1
+    result = scanned([merged, *frames[1:]])
+    assert len(result.objects) == len(LAYOUT)
+    for name in ("beaker", "touching beaker"):
+        found = nearest(result.objects, true := cell.objects[name])
+        assert np.mean(result.views["view0"].instances[traced.instances == true.id] == found.id) > 0.95
+        assert compare(found, true)["centre mm"] < 1.5
+
+
 def test_a_tube_that_stands_in_a_beaker_is_an_object_of_its_own():
     tube = shapes.cylinder(0.008, 0.15), translation(-0.1, 0, 0.005)
     cell = Cell({"beaker": LAYOUT["beaker"], "tube": tube})

@@ -13,23 +13,52 @@ from torch import Tensor
 
 from cdpr_ros.core.device import to_numpy
 from cdpr_ros.core.prediction import Prediction, unit_length
-from cdpr_ros.core.resampling import resize
+from cdpr_ros.core.resampling import Size, resize
 from cdpr_ros.geometry.interpolation import push_pull_fill
 from cdpr_ros.models.interface import Window
 
-_CANDIDATE = 0.3  # probability of glass
-_LEAST_AREA = 1e-4  # of the image; smaller specks are not worth a look
+_GLASS, _TRACE, _SURE = 0.3, 0.05, 0.5  # probabilities
+_LEAST_AREA, _LEAST_TRACE = 1e-4, 6e-4  # of the image; smaller specks are not worth a look
 _CONTEXT = 0.12  # of the window, left free on each side so that it shows what the glass stands on
 _LEAST_ZOOM = 1.25
 _FEATHER = 0.08  # of the window
 
 
-def choose_windows(transparency: Tensor, max_zoom: float, count: int) -> list[Window]:
-    """At most `count` windows of the image's shape that together show all its glass. Empty if none zooms in enough."""
-    size = np.array(transparency.shape)
-    *_, blobs, _ = cv2.connectedComponentsWithStats(to_numpy(transparency > _CANDIDATE).view(np.uint8))
-    blobs = blobs[1:][blobs[1:, 4] > _LEAST_AREA * size.prod()]
-    groups = [np.array([[top, left], [top + height, left + width]]) / size for left, top, width, height, _ in blobs]
+def choose_windows(prediction: Prediction, size: Size, max_zoom: float, count: int) -> list[Window]:
+    """At most `count` windows, in an image of this `size`, that together show all its glass.
+
+    If none of them zooms in enough, one shows instead what the model half takes for glass, if there is any.
+    """
+    _, areas, boxes = _blobs(to_numpy(prediction.transparency) > _GLASS)
+    glass = list(boxes[areas > _LEAST_AREA])
+    return _covering(glass, size, max_zoom, count) or _covering(_likeliest_trace(prediction), size, max_zoom, 1)
+
+
+def _likeliest_trace(prediction: Prediction) -> list[np.ndarray]:
+    """The box of one faint blob, or none. The nearer ones come first, since the robot works on those."""
+    probability = to_numpy(prediction.transparency if prediction.object_mask is None else prediction.object_mask)
+    labels, areas, boxes = _blobs(mask := probability > _TRACE)
+    sums, nearness = (
+        np.bincount(labels[mask] - 1, values) / mask.size
+        for values in (probability[mask], probability[mask] / to_numpy(prediction.relative_depth)[mask] ** 2)
+    )
+    is_trace = (sums > _LEAST_TRACE) & (sums < _SURE * areas)
+    return list(boxes[is_trace][nearness[is_trace].argsort()[-1:]])
+
+
+def _blobs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Labels from 1, and each blob's area and corners (2, 2) as shares of the image."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    left, top, width, height, areas = stats[1:].T
+    return (
+        labels,
+        areas / mask.size,
+        np.array([[top, left], [top + height, left + width]]).transpose(2, 0, 1) / mask.shape,
+    )
+
+
+def _covering(groups: list[np.ndarray], image_size: Size, max_zoom: float, count: int) -> list[Window]:
+    size = np.array(image_size)
 
     def span(box: np.ndarray) -> float:
         return max(float((box[1] - box[0]).max()) / (1 - 2 * _CONTEXT), 1 / max_zoom)

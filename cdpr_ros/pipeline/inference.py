@@ -41,7 +41,7 @@ def predict(
 
     windows = []
     if model.max_zoom > 1 and settings.close_ups:
-        windows = choose_windows(resize(whole[0].transparency, inputs.camera.size), model.max_zoom, settings.close_ups)
+        windows = choose_windows(whole[0], inputs.camera.size, model.max_zoom, settings.close_ups)
     if augment in ("mirror", "both") and not (windows and settings.augment == "auto"):  # a close-up is mirrored too
         whole += [predict_mirrored(model, view, size) for view in views]
 

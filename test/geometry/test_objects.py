@@ -44,6 +44,16 @@ def test_outlines_and_the_table_correct_a_model_that_misjudges_size_and_distance
     assert glass_error_mm(estimate, oblique) < 6  # from 12; the block keeps its error
 
 
+def test_the_empty_shape_of_an_open_vessel_does_not_replace_its_liquid():
+    pose, view = translation(0, 0.02, 0.0003), view_from(0, 60)
+    empty, full = (Cell({"": (mesh, pose)}).render(view) for mesh in (BEAKER, shapes.cylinder(0.03, 0.09)))
+    estimate = MODEL.estimator().estimate(MODEL.frame(empty, full.traced))
+    assert estimate.objects[0].is_open
+    assert estimate.objects[0].is_round
+    liquid = (empty.traced.depth_m > full.traced.depth_m + 0.04).numpy()
+    assert np.abs(estimate.depth - full.traced.depth_m.numpy())[liquid].mean() < 0.012  # the model's own error
+
+
 def test_touching_objects_are_separate_instances_and_each_is_within_its_margin(oblique):
     estimate = MODEL.estimator().estimate(MODEL.frame(oblique))
     figures = pooled(object_figures(estimate.instances, estimate.objects, oblique.ground_truth))

@@ -18,24 +18,33 @@ def mask(*boxes):
     return glass
 
 
+def seeing(glass):
+    flat = torch.ones(120, 160)
+    return Prediction(flat, 0.01 * flat, torch.stack([0 * flat, 0 * flat, -flat]), glass, gate=flat)
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_windows_have_the_images_shape_and_show_all_small_glass(count):
     glass = mask((2, 3, 15, 8), (50, 70, 10, 10))
-    windows = choose_windows(glass, max_zoom=4, count=count)
+    windows = choose_windows(seeing(glass), (120, 160), max_zoom=4, count=count)
     assert len(windows) == count
     assert [width / height for *_, height, width in windows] == pytest.approx([4 / 3] * count, abs=0.03)
     assert (mask(*windows) >= glass).all()
 
 
-@pytest.mark.parametrize("glass", [mask(), mask((10, 10, 100, 100))])
-def test_no_glass_and_large_glass_get_no_close_up(glass):
-    assert choose_windows(glass, max_zoom=4, count=1) == []
+@pytest.mark.parametrize("glass", [mask(), mask((10, 10, 100, 100)), 0.2 * mask((10, 10, 3, 3))])
+def test_no_glass_large_glass_and_a_faint_speck_get_no_close_up(glass):
+    assert choose_windows(seeing(glass), (120, 160), max_zoom=4, count=1) == []
+
+
+def test_the_nearer_of_two_faint_traces_of_glass_gets_a_close_up():
+    near, far = mask((90, 120, 15, 8)), mask((5, 5, 20, 10))
+    prediction = replace(seeing(0.2 * (near + far)), relative_depth=0.4 + 0.6 * far)
+    assert (mask(*choose_windows(prediction, (120, 160), max_zoom=4, count=1)) >= near).all()
 
 
 def test_a_close_up_adds_its_relief_whatever_its_scale():
-    glass, flat = mask((50, 70, 20, 20)), torch.ones(120, 160)
-    facing = torch.stack([0 * flat, 0 * flat, -flat])
-    whole = Prediction(relative_depth=flat, normals=facing, transparency=glass, uncertainty=0.01 * flat, gate=flat)
+    whole = seeing(glass := mask((50, 70, 20, 20)))
     seen = mask((40, 60, 40, 40))
     close_up = replace(whole, relative_depth=0.37 * (1 - 0.09 * seen), transparency=seen)
     depth = with_close_up(whole, close_up, (30, 40, 60, 80)).relative_depth
