@@ -37,18 +37,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if not 0 <= arguments.baseline_m <= 5:
         raise SettingError(f"--baseline-m is in metres, from 0 to 5, not {arguments.baseline_m}")
-    settings = read_flags(arguments, Settings, RawFormat)
-    return _score_reflections(arguments, settings) if arguments.reflections else _score_depth(arguments, settings)
+    score = _score_reflections if arguments.reflections else _score_depth
+    return score(arguments, read_flags(arguments, Settings, RawFormat), read_flags(arguments, RawFormat, Settings))
 
 
-def _score_depth(arguments: Namespace, settings: Settings) -> int:
+def _score_depth(arguments: Namespace, settings: Settings, raw_format: RawFormat) -> int:
     from cdpr_ros.datasets.examples import find_examples
     from cdpr_ros.evaluation.disturbance import with_noise, without_polarization
     from cdpr_ros.evaluation.evaluator import evaluate
     from cdpr_ros.evaluation.report import as_text, means
     from cdpr_ros.pipeline.estimator import Estimator
 
-    examples = find_examples(arguments.data, read_flags(arguments, RawFormat, Settings))
+    examples = find_examples(arguments.data, raw_format)
     estimator = Estimator(**asdict(settings))
 
     def change(frame: Frame) -> Frame:
@@ -62,7 +62,7 @@ def _score_depth(arguments: Namespace, settings: Settings) -> int:
     return int(len(results) < len(examples))
 
 
-def _score_reflections(arguments: Namespace, settings: Settings) -> int:
+def _score_reflections(arguments: Namespace, settings: Settings, raw_format: RawFormat) -> int:
     from cdpr_ros.datasets.pictures import find_pictures
     from cdpr_ros.evaluation.reflections import evaluate
     from cdpr_ros.evaluation.report import as_text
@@ -73,5 +73,5 @@ def _score_reflections(arguments: Namespace, settings: Settings) -> int:
         raise SettingError(f"{arguments.out} lies among the pictures to score; choose another --out")
     pictures = [picture for root in arguments.data for picture in find_pictures(root)]
     remover = ReflectionRemover(settings.dereflect_model, Runtime.choose(settings.device, settings.precision))
-    print(f"{as_text(evaluate(remover, pictures, arguments.out))}\npictures: {arguments.out}")
+    print(f"{as_text(evaluate(remover, pictures, arguments.out, raw_format))}\npictures: {arguments.out}")
     return 0

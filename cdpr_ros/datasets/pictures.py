@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from torch import Tensor
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.parallel import in_workers
 from cdpr_ros.core.resampling import Size, resize
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.io.files.frames import read_frame
 from cdpr_ros.polarization.display import normalise_exposure, to_linear
 from cdpr_ros.polarization.image import decode_by_colour
@@ -41,14 +43,14 @@ def find_pictures(root: Path) -> list[Path]:
     return found
 
 
-def read_pair(path: Path) -> Pairs:
-    """A batch of one, at the picture's own size."""
+def read_pair(path: Path, raw_format: RawFormat | None = None) -> Pairs:
+    """A batch of one, at the picture's own size. `raw_format` applies to a frame folder."""
     if _is_polargb(path):
         measured, clean = _read_polargb(path)
         return Pairs(clean[None], measured[None], torch.ones(1))
     stokes = None
     if path.is_dir():
-        picture = read_frame(path).picture
+        picture = read_frame(path, **asdict(raw_format or RawFormat())).picture
         half = picture.size[0] // 2, picture.size[1] // 2  # a mosaic's real resolution
         stokes, path = decode_by_colour(picture, half, "auto", torch.device("cpu")), path / "rgb.png"
     if stokes is None:
@@ -57,8 +59,8 @@ def read_pair(path: Path) -> Pairs:
 
 
 class CropSource:
-    def __init__(self, paths: Sequence[Path], workers: int = 0) -> None:
-        self._paths, self._workers = paths, workers
+    def __init__(self, paths: Sequence[Path], raw_format: RawFormat | None = None, workers: int = 0) -> None:
+        self._paths, self._raw_format, self._workers = paths, raw_format, workers
 
     def __len__(self) -> int:
         return _CROPS_PER_SOURCE + len(self._paths)
@@ -68,7 +70,7 @@ class CropSource:
 
     def _crop(self, index: int, size: Size) -> Pairs:
         choice = np.random.default_rng(index // _CROPS_PER_READ).integers(len(self._paths))
-        pair, rng = _read_cached(self._paths[int(choice)]), np.random.default_rng([index, 1])
+        pair, rng = _read_cached(self._paths[int(choice)], self._raw_format), np.random.default_rng([index, 1])
         whole, wanted = np.array(pair.clean.shape[2:]), np.array(size)
         widest = (whole / wanted).min()
         span = (wanted * np.exp(rng.uniform(np.log(min(0.45, widest)), np.log(widest)))).astype(int).clip(1)

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.resampling import resize
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.core.writing import write_json
 from cdpr_ros.datasets.pictures import read_pair
 from cdpr_ros.evaluation.metrics import Figures, Tables
@@ -31,11 +32,11 @@ _MIXED_SIZE = (384, 512)
 _PANES_A_PICTURE = 4
 
 
-def evaluate(remover: ReflectionRemover, paths: Sequence[Path], out: Path) -> Tables:
+def evaluate(remover: ReflectionRemover, paths: Sequence[Path], out: Path, raw_format: RawFormat | None) -> Tables:
     """Real pairs are scored as they are. Plain pictures are mixed with each other, the same way on each run."""
     out.mkdir(parents=True, exist_ok=True)
-    scored = []
-    for number, (table, stokes, clean) in enumerate(tqdm(_cases(paths), unit="frame", disable=None, leave=False)):
+    scored, cases = [], _cases(paths, raw_format)
+    for number, (table, stokes, clean) in enumerate(tqdm(cases, unit="frame", disable=None, leave=False)):
         angles = intensities_from_stokes(stokes)
         darkest = angles[angles.mean((1, 2, 3)).argmin()]
         ours = remover.transmission(stokes).cpu().expand(3, -1, -1)
@@ -54,9 +55,9 @@ def image_figures(light: Tensor, clean: Tensor) -> Figures:
     return {"PSNR dB": psnr, "SSIM percent": 100 * _ssim(*(maps.permute(1, 2, 0).numpy() for maps in (light, clean)))}
 
 
-def _cases(paths: Sequence[Path]) -> Iterator[tuple[str, Tensor, Tensor]]:
+def _cases(paths: Sequence[Path], raw_format: RawFormat | None) -> Iterator[tuple[str, Tensor, Tensor]]:
     for index, path in enumerate(paths):
-        pair = read_pair(path)
+        pair = read_pair(path, raw_format)
         if pair.is_measured:
             yield "pane", pair.stokes[0], pair.clean[0]
             continue
@@ -64,7 +65,8 @@ def _cases(paths: Sequence[Path]) -> Iterator[tuple[str, Tensor, Tensor]]:
             raise InputError("it takes at least two pictures to mix one into the other")
         scene = resize(pair.stokes, _MIXED_SIZE)
         for pane in range(_PANES_A_PICTURE + 1):
-            room = resize(read_pair(paths[(index + 1 + pane % (len(paths) - 1)) % len(paths)]).clean, _MIXED_SIZE)
+            other = paths[(index + 1 + pane % (len(paths) - 1)) % len(paths)]
+            room = resize(read_pair(other, raw_format).clean, _MIXED_SIZE)
             rng, has_pane = BatchRng(room, 100 * index + pane), pane < _PANES_A_PICTURE
             raw, clean = photographed_through_pane(scene, room, has_pane, rng)
             seen = demosaic_by_colour(raw, Pattern("rggb"), 1, 1)

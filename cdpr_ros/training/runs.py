@@ -11,6 +11,7 @@ import numpy as np
 from accelerate import PartialState
 
 from cdpr_ros.core.errors import SettingError
+from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.datasets.examples import Example, find_examples
 from cdpr_ros.datasets.pictures import CropSource, find_pictures
 from cdpr_ros.evaluation import reflections
@@ -65,8 +66,8 @@ def train_model(recipe: TrainRecipe, data: TrainingData, out: Path) -> None:
     is_adaptation = isinstance(recipe, CompactRecipe) and bool(recipe.start)
     train(task, sources, recipe, out, data.shares, validate, validates_start=is_adaptation)
     if is_adaptation and validate and PartialState().is_main_process:
-        before, *_, after = map(json.loads, (out / LOG_FILE).read_text().splitlines())
-        errors_mm = [line.get("validation_glass_error_mm", np.nan) for line in (before, after)]
+        log = (out / LOG_FILE).read_text().splitlines()
+        errors_mm = [json.loads(line).get("validation_glass_error_mm", np.nan) for line in (log[0], log[-1])]
         print("glass error on the held-out frames: {:.1f} mm before, {:.1f} mm after".format(*errors_mm))
 
 
@@ -84,8 +85,8 @@ def _train_remover(recipe: DereflectRecipe, data: TrainingData, out: Path) -> No
     sets = [[picture for path in paths for picture in find_pictures(path)] for paths in data.groups]
     held_out = find_pictures(data.held_out) if data.held_out else []
     _check_apart(held_out, [picture for pictures in sets for picture in pictures])
-    sources = [CropSource(pictures, data.workers) for pictures in sets]
-    validate = partial(_validate_remover, out, held_out) if held_out else None
+    sources = [CropSource(pictures, data.raw_format, data.workers) for pictures in sets]
+    validate = partial(_validate_remover, out, held_out, data.raw_format) if held_out else None
     train(DereflectTask(recipe), sources, recipe, out, data.shares, validate)
 
 
@@ -103,6 +104,9 @@ def _validate_depth(model: dict[str, str | Path], examples: Sequence[Example], r
     return {f"validation_{name}": value for name, value in figures.items() if np.isfinite(value)}
 
 
-def _validate_remover(model: Path, pictures: Sequence[Path], report: Path) -> dict[str, float]:
-    tables = reflections.evaluate(ReflectionRemover(str(model), Runtime.choose("auto", "auto")), pictures, report)
+def _validate_remover(
+    model: Path, pictures: Sequence[Path], raw_format: RawFormat | None, report: Path
+) -> dict[str, float]:
+    remover = ReflectionRemover(str(model), Runtime.choose("auto", "auto"))
+    tables = reflections.evaluate(remover, pictures, report, raw_format)
     return {"validation_psnr_db": tables["pane"]["ours"]["PSNR dB"]}

@@ -155,3 +155,12 @@ def test_the_phase_loss_does_not_jump_at_pi():
     across_pi, elsewhere = (float(phase_error(wave(at - 0.1), wave(at + 0.1))) for at in (torch.pi, 1.0))
     assert across_pi == pytest.approx(elsewhere, rel=0.01)
     assert phase_error(wave(0), wave(torch.pi)) > 50 * across_pi > 0
+
+
+@pytest.mark.parametrize("command", [["eval", "--reflections"], ["train", "dereflect", "--channels", "16"]])
+def test_frame_folders_are_read_with_the_raw_format_flags(tmp_path, capsys, command):
+    for name in ("first", "second"):
+        (folder := tmp_path / "frames" / name).mkdir(parents=True)
+        cv2.imwrite(str(folder / "raw.png"), np.full((64, 64), 2000, np.uint16))
+    assert main([*command, str(tmp_path / "frames"), "--bit-depth", "10", "--out", str(tmp_path / "out")]) == 1
+    assert "too high for 10 bits" in capsys.readouterr().err
