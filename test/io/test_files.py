@@ -98,3 +98,15 @@ def test_real_calibration_files_load(data, name):
 def test_a_real_calibration_that_contradicts_its_image_size_is_refused(data):
     with pytest.raises(InputError, match="another size"):
         read_camera(data / "camera_info" / "daheng_camera_info.yaml")
+
+
+@pytest.mark.parametrize("name", ["raw_format.yaml", "anchor_faults.yaml"])
+def test_a_folders_damaged_settings_are_a_fault_of_that_frame(folder, name):
+    (folder / name).write_text("unknown: 1\n")
+    with pytest.raises(InputError, match=name):
+        read_frame(folder)
+
+
+def test_a_very_stale_depth_image_reads_back(folder):
+    (folder / "anchor_faults.yaml").write_text("motion_error_m: 360.0\n")
+    assert read_frame(folder).depth.motion_error_m == 360

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from cdpr_ros.core.options import Options, option
@@ -13,7 +14,7 @@ FILE_NAME = "anchor_faults.yaml"
 class AnchorFaults(Options):
     depth: str = option("", "Why the depth camera gave no image.")
     plane: str = option("", "Why TF gave no table plane.")
-    motion_error_m: float = option(0.0, "How far the scene may have moved since the depth image.", limits=(0, 10))
+    motion_error_m: float = option(0.0, "How far the scene may have moved since the depth image.", limits=(0, math.inf))
 
     @property
     def failed_anchors(self) -> dict[str, str]:

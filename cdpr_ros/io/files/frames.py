@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.options import read_config
+from cdpr_ros.core.errors import InputError, SettingError
+from cdpr_ros.core.options import Group, read_config
 from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.frame import DepthReading, Developed, Frame, check_size
 from cdpr_ros.io.encodings import Encoding, from_bytes, raw_encoding
@@ -38,12 +38,9 @@ def read_frame(path: str | Path, camera: Camera | None = None, **raw_format: Any
     path, form = Path(path), RawFormat.from_mapping(raw_format)
     if not path.is_dir():
         return _read_raw([path], camera, form)
-    calibration, own_format = path / "camera_info.yaml", path / "raw_format.yaml"
-    if own_format.exists():
-        form = RawFormat.from_mapping(raw_format | read_config(own_format))
+    calibration, form = path / "camera_info.yaml", _read_options(path / "raw_format.yaml", RawFormat, raw_format)
     camera = camera or (read_camera(calibration) if calibration.exists() else None)
-    files, faults_file = raw_files(path), path / anchor_faults.FILE_NAME
-    faults = anchor_faults.AnchorFaults.from_mapping(read_config(faults_file) if faults_file.exists() else {})
+    files, faults = raw_files(path), _read_options(path / anchor_faults.FILE_NAME, anchor_faults.AnchorFaults, {})
     return replace(
         _read_raw(files, camera, form) if files else Frame(_read_developed(path), camera),
         depth=_read_depth_camera(path, form.depth_unit_m, faults.motion_error_m),
@@ -65,6 +62,14 @@ def raw_files(folder: Path) -> list[Path]:
     numbered.sort(key=lambda entry: entry[:2])
     is_one_set = [entry[1] for entry in numbered] == list(ANGLES_DEG) and len({entry[0] for entry in numbered}) == 1
     return [path for _, _, path in numbered] if is_one_set else []
+
+
+def _read_options(path: Path, group: type[Group], defaults: dict[str, Any]) -> Group:
+    """A fault in a folder's own file concerns only that frame."""
+    try:
+        return group.from_mapping(defaults | (read_config(path) if path.exists() else {}))
+    except SettingError as error:
+        raise InputError(f"its {path.name} cannot be used: {error}") from error
 
 
 def _read_raw(files: list[Path], camera: Camera | None, form: RawFormat) -> Frame:

@@ -33,7 +33,7 @@ def decode_image(file: BinaryIO, name: str, lossless: bool) -> np.ndarray:
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} is larger than {MAX_PIXELS // 10**6} megapixels") from error
     except OSError as error:
-        raise InputError(f"cannot read {name}: it is not a PNG or TIFF image") from error
+        raise InputError(f"cannot read {name}: it is not a PNG, TIFF, BMP or PGM image") from error
     check_size(header.height, header.width)
     kind = "JPEG" if "jpeg" in str(header.info.get("compression")) else header.format  # TIFF can contain JPEG
     if lossless and kind not in _LOSSLESS:
