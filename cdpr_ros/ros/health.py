@@ -72,7 +72,8 @@ class Health:
         self._log_change("rejection", "error", status.reason)
         self._publish(status, rejected=True)
 
-    def diagnose(self, images: MatchingSubscription, busy_for_s: float, is_idle: bool) -> None:
+    def diagnose(self, images: MatchingSubscription, busy_for_s: float, idle_cause: str) -> None:
+        """`idle_cause` says why the node computes nothing, and is empty while it does."""
         now, status = time.monotonic(), self._status
         has_failed = self._rejected_last or (status.reason and self._counts["frames_processed"])
         if busy_for_s > max(_LEAST_STALL_S, 3 * self._longest_latency_s):
@@ -84,11 +85,8 @@ class Health:
         elif now - self._last_arrival > _INPUT_TIMEOUT_S:
             level, message = DiagnosticStatus.ERROR, images.explain_silence()
             self._log_change("silence", "warning", message)
-        elif is_idle and not has_failed and self._counts["frames_processed"] == self._processed_at_diagnosis:
-            level, message = (
-                DiagnosticStatus.OK,
-                "frames arrive, but nothing subscribes or calls, so they are not processed",
-            )
+        elif idle_cause and not has_failed and self._counts["frames_processed"] == self._processed_at_diagnosis:
+            level, message = DiagnosticStatus.OK, f"frames arrive, but {idle_cause}, so they are not processed"
             self._log_change("silence", "info", message)
         else:
             self._latest.pop("silence", None)

@@ -63,12 +63,14 @@ class FrameProcessor:
         self._worker.enqueue(task)
 
     @property
-    def _is_idle(self) -> bool:
-        """Only a call would make it compute."""
-        return self._settings().on_request or not (self._outputs.has_subscriber or self._health.has_subscriber)
+    def _idle_cause(self) -> str:
+        """Why only a call would make it compute; empty if it computes for a subscriber."""
+        if self._settings().on_request:
+            return "on_request is set and nothing calls"
+        return "" if self._outputs.has_subscriber or self._health.has_subscriber else "nothing subscribes or calls"
 
     def _diagnose(self) -> None:
-        self._health.diagnose(self._inputs.image, self._worker.busy_for_s, self._is_idle)
+        self._health.diagnose(self._inputs.image, self._worker.busy_for_s, self._idle_cause)
 
     def _receive(self, image: Any) -> None:
         self._health.received()
@@ -89,7 +91,7 @@ class FrameProcessor:
 
     def _process(self, job: Job) -> None:
         settings, calls = self._settings(), [call for call in job.calls if not call.answer.done()]
-        if not calls and self._is_idle:
+        if not calls and self._idle_cause:
             self._health.skipped()
             return
         if settings != self._last_settings:  # only here, so that no frame mixes old and new settings

@@ -78,6 +78,9 @@ def test_nothing_is_computed_while_nothing_subscribes(tmp_path, demo):
         bench.wait_until(
             lambda: {item.key: item.value for item in bench.diagnostics[-1].values}["frames_skipped"] == "1"
         )
+        assert bench.set("on_request", True).successful
+        send(bench, demo)
+        bench.wait_for_diagnosis("on_request is set")
     assert {item.key: item.value for item in report.values}["frames_processed"] == "0"
 
 
