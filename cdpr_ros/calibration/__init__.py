@@ -1,1 +1,1 @@
-"""Calibration of a sensor, a lens and a depth camera beside it."""
+"""The steps of `cdpr calibrate`, and the checks of `cdpr check`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cdpr_ros.datasets.ground_truth import MAX_STEREO_DEPTH_M, GroundTruth, resize_like
+from cdpr_ros.geometry.confidence import TOLERANCE_M
 from cdpr_ros.pipeline.estimate import Estimate
 
 Figures = dict[str, float]
@@ -114,5 +115,5 @@ def calibration_gaps(confidence: np.ndarray, error_m: np.ndarray) -> Figures:
     confidence, error_m = confidence[np.isfinite(error_m)], error_m[np.isfinite(error_m)]
     if len(error_m) < 2:
         return {}
-    gaps = np.bincount((confidence * 9.999).astype(int), confidence - (error_m < 0.01), 10) / len(error_m)
+    gaps = np.bincount((confidence * 9.999).astype(int), confidence - (error_m < TOLERANCE_M), 10) / len(error_m)
     return {f"from {number / 10}": float(gap) for number, gap in enumerate(gaps)}

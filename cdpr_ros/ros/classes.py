@@ -4,9 +4,15 @@ import re
 from array import array
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+
+
+def is_installed(name: str) -> bool:
+    """The ROS wheels lack some message packages, such as tf2_msgs and vision_msgs."""
+    return find_spec(name.partition("/")[0]) is not None
 
 
 @cache

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
 from typing import Any
 
 from rclpy.node import Node
@@ -10,7 +9,7 @@ from rclpy.node import Node
 from cdpr_ros.core.settings import NodeSettings
 from cdpr_ros.io.messages.outputs import OUTPUT_TYPES, header_of, output_fields
 from cdpr_ros.pipeline.estimate import Estimate
-from cdpr_ros.ros.classes import build_message, message_class
+from cdpr_ros.ros.classes import build_message, is_installed, message_class
 
 _QOS_DEPTH = 2
 
@@ -33,7 +32,7 @@ class Outputs:
         self._publishers = {
             topic: node.create_publisher(message_class(kind), f"~/{topic}", _QOS_DEPTH)
             for topic, kind in OUTPUT_TYPES.items()
-            if find_spec(kind.partition("/")[0])  # the ROS wheels lack vision_msgs
+            if is_installed(kind)
         }
 
     @property

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -18,7 +17,7 @@ from rosgraph_msgs.msg import Clock
 
 from cdpr_ros.io.bags.reader import Bag
 from cdpr_ros.io.messages.topics import COMPRESSED_IMAGE, IMAGE, RECORDED_TYPES, is_own_output, is_static_tf
-from cdpr_ros.ros.classes import message_class
+from cdpr_ros.ros.classes import is_installed, message_class
 from cdpr_ros.ros.process import STEADY_CLOCK, run_node
 
 _SETTLE_S = 0.5  # lets the subscriber's other topics connect; also the pause between two loops
@@ -31,7 +30,7 @@ class Player(Node):
         self._loop = self.declare_parameter(
             "loop", False, ParameterDescriptor(description="Play the bag in a loop.")
         ).value
-        self._bag = Bag(Path(path).expanduser(), [name for name in RECORDED_TYPES if find_spec(name.partition("/")[0])])
+        self._bag = Bag(Path(path).expanduser(), [name for name in RECORDED_TYPES if is_installed(name)])
         for damage in self._bag.damage:
             self.get_logger().warning(f"{path}: {damage}")
         self._outputs = {

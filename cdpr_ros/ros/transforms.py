@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from cdpr_ros.io.messages.topics import TRANSFORMS
+from cdpr_ros.io.messages.topics import TRANSFORMS, is_static_tf
 from cdpr_ros.io.messages.transforms import TransformBuffer
-from cdpr_ros.ros.classes import message_class
+from cdpr_ros.ros.classes import is_installed, message_class
 
 _DURABILITIES = {"/tf": DurabilityPolicy.VOLATILE, "/tf_static": DurabilityPolicy.TRANSIENT_LOCAL}
 
@@ -20,7 +19,7 @@ class TransformListener:
     def __init__(self, node: Node, buffer: TransformBuffer) -> None:
         self._node, self._buffer = node, buffer
         self._subscriptions: list[Any] = []
-        self._has_tf2_msgs = find_spec("tf2_msgs") is not None  # the ROS wheels lack it
+        self._has_tf2_msgs = is_installed(TRANSFORMS)
 
     def listen(self) -> None:
         """Subscribe. This is delayed until TF is needed, because /tf has a high message rate on a robot."""
@@ -29,7 +28,7 @@ class TransformListener:
                 self._node.create_subscription(
                     message_class(TRANSFORMS),
                     topic,
-                    partial(self._buffer.add, is_static=topic == "/tf_static"),
+                    partial(self._buffer.add, is_static=is_static_tf(topic)),
                     QoSProfile(depth=100, durability=durability),
                 )
                 for topic, durability in _DURABILITIES.items()

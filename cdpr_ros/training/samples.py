@@ -29,7 +29,7 @@ class Samples(NamedTuple):
     view_reach: Tensor  # (B, 2), from there to its right and its lower edge
     table_plane: Tensor  # (B, 4), with a unit normal that faces the camera; zero if unknown
     sensor_m: Tensor  # (B, 1, H, W), a depth camera's image; zero where it has no reading
-    sensor_plane: Tensor  # (B, 4), the largest plane in that image, as `table_plane`
+    sensor_plane: Tensor  # (B, 4), the support plane found in that image, as `table_plane`
     instances: Tensor  # (B, 1, H, W), a column of `objects`: 0 for none, and -1 in a frame without these labels
     objects: Tensor  # (B, 9, 64): centre (3), axis (3), length, diameter, and 1 open, 0 closed or -1 unknown
 

@@ -31,7 +31,7 @@ class Assets:
     panoramas: tuple[Path, ...] = ()
     glass_meshes: tuple[Mesh, ...] = ()
     opaque_meshes: tuple[OpaqueMesh, ...] = ()
-    glass_mesh_share: float = 0.6
+    glass_mesh_share: float = RenderRecipe.glass_mesh_share
 
     @classmethod
     def named_in(cls, recipe: RenderRecipe) -> Assets:

@@ -80,6 +80,6 @@ def _plane_hint(samples: Samples, has_sensor: Tensor, rng: BatchRng) -> Tensor:
     normal, distance_m = samples.table_plane.split([3, 1], 1)
     measured = functional.normalize(normal + rng.normal(0, 0.01, 3).flatten(1)) * normal.any(1, keepdim=True)
     given = torch.cat([measured, distance_m], 1) * rng.chance(_PLANE_SHARE).flatten(1)
-    # A close-up gets the whole view's plane, which need not be the largest in its own part of the depth image.
+    # A close-up gets the whole view's plane, which need not be the one found in its own part of the depth image.
     in_depth_image = samples.table_plane.where(rng.chance(_WHOLE_VIEW_SHARE).flatten(1), samples.sensor_plane)
     return in_depth_image.where(has_sensor, given)
