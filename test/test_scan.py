@@ -152,6 +152,13 @@ def test_the_poses_alone_give_metres(rendered, frames):
     assert mean_error_mm(scanned([replace(frame, depth=None) for frame in frames[:3]]), rendered[:3]) < 4
 
 
+def test_a_table_plane_that_is_not_the_anchor_does_not_replace_the_one_from_the_poses(rendered, frames):
+    scan = Scan(MODEL.estimator(anchor="depth", table_plane=(0, 0, -1, 0.9)))
+    for frame in frames[:3]:
+        scan.add(replace(frame, depth=None))
+    assert mean_error_mm(scan.result(), rendered[:3]) < 4
+
+
 def test_a_labelled_view_is_a_training_frame_whose_known_depth_is_right(rendered, frames, tmp_path):
     write_labelled_frame(tmp_path / "view", scanned(frames).views["view1"], frames[1].pose)
     [example] = find_examples([tmp_path])

@@ -43,12 +43,11 @@ def shrunk(values: np.ndarray, size: Size) -> np.ndarray:
     return shrunk(cv2.resize(values, (values.shape[1] // 2, values.shape[0] // 2)), size)
 
 
-def values_at(maps: Iterable[Tensor | None], pixels: tuple[np.ndarray, ...], size: Size) -> list[np.ndarray]:
+def values_at(maps: Iterable[Tensor], pixels: tuple[np.ndarray, ...], size: Size) -> list[np.ndarray]:
     """(..., N) for each of `maps`: what it would hold at these rows and columns, if it were enlarged to `size`."""
     places = [(index.astype(np.float32) + 0.5) * (2 / side) - 1 for index, side in zip(pixels, size, strict=True)]
     grid, values = torch.from_numpy(np.dstack(places[::-1])[None]), []
     for each in maps:
-        assert each is not None
         batch = each.reshape(1, -1, *each.shape[-2:])
         sampled = functional.grid_sample(batch, grid.to(each.device), padding_mode="border", align_corners=False)
         values.append(to_numpy(sampled).reshape(*each.shape[:-2], len(places[0])))

@@ -128,7 +128,7 @@ _MEASUREMENTS = {
 KINDS = tuple(_MEASUREMENTS)  # best first
 _HOW_TO_PROVIDE = {
     "depth": "a depth camera (depth_topic, or sensor_depth.png)",
-    "plane": "the table's plane (table_plane, or table_plane.txt)",
+    "plane": "the table's plane (table_plane, table_frame or table_plane.txt)",
     "marker": "a marker on the table (marker_size_m)",
     "distance": "the distance to the table (table_distance_m)",
 }

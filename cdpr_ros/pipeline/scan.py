@@ -138,7 +138,7 @@ class Scan:
             table = table_from_poses(views)
         except AnchorError as error:
             raise InputError(str(error)) from error
-        estimator = self._estimator.with_settings(anchor="plane")
+        estimator = self._estimator.with_settings(anchor="plane", table_plane=())
         return {
             name: _without_detail(
                 estimator.estimate(replace(each.observation.frame, table_plane=tuple(table @ _pose(each))))

@@ -23,7 +23,7 @@ def find_marker_plane(
     corners = max(outlines, key=cv2.contourArea)
     side_px = cv2.contourArea(corners) ** 0.5
     if side_px < _MIN_SIDE_PX:
-        raise AnchorError(f"it is only {side_px:.0f} pixels across; use a larger one")
+        raise AnchorError(f"it is too small in the image; use one over {_MIN_SIDE_PX / side_px:.1f} times as wide")
 
     _, turns, positions, errors = cv2.solvePnPGeneric(
         size_m * _UNIT_CORNERS,

@@ -15,8 +15,8 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 
 # Fitted to the 95% quantile of the overhang on rendered cells.
 _LEAST_MARGIN_M, _MISFIT_GAIN, _GUESS_GAIN = 0.005, 11.0, 1.5
-_FIT_GAIN, _MATCH_GAIN = 3.0, 40.0  # across views, a fit's error also shows a wrong match
-_CALIBRATED_VIEWS = 5
+_FIT_GAIN, _MATCH_GAIN = 3.0, 35.0  # across views, a fit's error also shows a wrong match
+_USEFUL_VIEWS = 4  # what these all miss, further views miss too
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS = np.cos(np.radians(18))
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
@@ -54,7 +54,7 @@ def _overhang_m(solid: Solid, other: Solid) -> float:
 
 def _margin_m(fit: Fit, evidence: Evidence) -> float:
     """For the errors of the masks, of the fit and of the anchor."""
-    views, sightings = min(evidence.distinct_views, _CALIBRATED_VIEWS), [each for each, _ in evidence.sightings]
+    views, sightings = min(evidence.distinct_views, _USEFUL_VIEWS), [each for each, _ in evidence.sightings]
     # Where the model's own guess sticks out of the fit, a part of the object may be missing from the mask.
     overhang_m = np.median([_overhang_m(fit.solid, guess) for guess in evidence.guesses])
     mask_m = (_LEAST_MARGIN_M + _MISFIT_GAIN * fit.misfit_m + _GUESS_GAIN * overhang_m) / views**2

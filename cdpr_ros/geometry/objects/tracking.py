@@ -24,7 +24,7 @@ class ObjectTracker:
         self._pose = np.eye(4)
 
     def reset(self) -> None:
-        """Forget the objects. Their ids are not given out again."""
+        """Forget the objects. The next ids go on from theirs."""
         self._known = {}
 
     def identify(self, objects: Sequence[TransparentObject], pose: np.ndarray | None) -> list[TransparentObject]:
