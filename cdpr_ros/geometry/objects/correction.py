@@ -19,6 +19,7 @@ from cdpr_ros.geometry.objects.fitting import Fit
 _SHAPE_ERROR = (0.002, 1.0, 4.0, 2.0)
 _SCANNED_SHAPE_ERROR = (0.001, 1.0, 6.0, 0.0)  # where it differs from the model, it is then the model that is wrong
 _ERROR_PER_GAP = 0.2  # where the model and the shape disagree, neither is sure
+_CONFIRMED_ERROR = 0.8  # over what the model expects, on an object whose shape fits
 _CONTENTS_GAIN = 6.0
 _SHIFT_SHARE = 0.5  # the model's depth and its vote for the centre err only partly alike
 
@@ -57,6 +58,7 @@ def corrected_by_shapes(
         contents_error_m = _CONTENTS_GAIN * gap_m.clip(0) * np.square(1 - cosines)
         weight = model_error_m**2 / (model_error_m**2 + shape_error_m**2 + contents_error_m**2)
         depth_m[pixels] += weight * gap_m
-        error_m[pixels] = (model_error_m * np.sqrt(1 - weight)).clip(floor_m) + _ERROR_PER_GAP * np.abs(gap_m)
+        left_m = _CONFIRMED_ERROR * model_error_m * np.sqrt(1 - weight)
+        error_m[pixels] = left_m.clip(floor_m) + _ERROR_PER_GAP * np.abs(gap_m)
     depth, error = (torch.from_numpy(maps).to(anchored.depth_m.device) for maps in (depth_m, error_m))
     return replace(anchored, depth_m=depth, expected_error_m=error)
