@@ -104,8 +104,8 @@
     # no depth camera, and else none. Allowed: auto, none, mirror, colour, both.
     augment: "auto"
 
-    # The most close-ups that a compact model takes of small glass. Each is one pass of the model. Allowed: 0
-    # to 8.
+    # The most close-ups that a compact model takes of small or faint glass. Each is one pass of the model.
+    # Allowed: 0 to 8.
     close_ups: 1
 
     # Seed of the diffusion noise, which is the same for every frame. Allowed: 0 to 9223372036854775807.

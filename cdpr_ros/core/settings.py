@@ -163,7 +163,7 @@ class Settings(Options):
     )
     close_ups: int = option(
         1,
-        "The most close-ups that a compact model takes of small glass. Each is one pass of the model.",
+        "The most close-ups that a compact model takes of small or faint glass. Each is one pass of the model.",
         limits=(0, 8),
         live=True,
     )

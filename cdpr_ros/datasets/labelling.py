@@ -15,7 +15,7 @@ from cdpr_ros.pipeline.anchors import DepthAnchor
 from cdpr_ros.pipeline.estimate import Estimate
 
 _LEAST_CONFIDENCE = 0.2  # a stricter limit keeps only the pixels that the model already gets right
-_MAX_UNASSIGNED, _MAX_MARGIN_M = 0.1, 0.045
+_MAX_UNASSIGNED, _MAX_MARGIN_M = 0.1, 0.025
 
 
 def write_labelled_frame(folder: Path, estimate: Estimate, pose: np.ndarray) -> None:
