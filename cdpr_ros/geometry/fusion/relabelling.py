@@ -8,12 +8,11 @@ import numpy as np
 from scipy import ndimage
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.geometry.objects.instances import nearest_labels
+from cdpr_ros.geometry.objects.instances import LEAST_AREA, nearest_labels
 from cdpr_ros.geometry.objects.sighting import LabelledView
 from cdpr_ros.geometry.objects.solid import Solid, TransparentObject
 
 _LEAST_SHARE = 0.15  # of an instance, or of the object that claims a part of it
-_LEAST_PIXELS = 30
 _SEEN_PAST_M = 0.012
 _LEAST_PROBABILITY = 0.1
 
@@ -33,7 +32,7 @@ def regrouped(maps: LabelledView, ids: Mapping[int, int], objects: Sequence[Tran
         if any(each.id != own for each in near) and own in (0, *(each.id for each in objects)):
             mask = maps.instances[box] == instance
             labels[box][mask] = _shared_out(mask, maps.camera.rays_at(box)[:, mask], own, near, maps.camera)
-    return labels * (np.bincount(labels.ravel()) >= _LEAST_PIXELS)[labels]
+    return labels * (np.bincount(labels.ravel()) >= LEAST_AREA * labels.size)[labels]
 
 
 def _shared_out(

@@ -13,7 +13,7 @@ from cdpr_ros.core.resampling import values_at
 
 MAX_OBJECTS = 100
 _VOTERS = 4000
-_LEAST_AREA = 3e-4  # of the image
+LEAST_AREA = 3e-4  # of the image
 _REACH = 0.5  # of an object's diameter; a vote that is farther from its centre is for another object
 _SIZE_REACH = 0.6  # the same for the log of its size, which tells a tube from the beaker that it stands in
 _ON_OUTLINE = 0.3
@@ -33,7 +33,7 @@ def find_instances(prediction: Prediction, camera: Camera, valid: Tensor | None 
     interior = mask & (to_numpy(prediction.object_outline) < _ON_OUTLINE)
     stride = 1 + int(np.sqrt(np.count_nonzero(interior) / _VOTERS))
     voters = tuple(stride * index for index in np.nonzero(interior[::stride, ::stride]))
-    least_area = _LEAST_AREA * mask.size
+    least_area = LEAST_AREA * mask.size
 
     seeds = np.zeros(mask.shape, np.uint16)
     seeds[voters] = _clusters(*_votes(prediction, camera, voters), least_area / 2 / stride**2)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from cdpr_ros.core.poses import untransform_points
@@ -21,6 +22,7 @@ _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS = np.cos(np.radians(18))
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
 _SHRINKINGS = np.linspace(1, 0.08, 24)
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class Measured(NamedTuple):
@@ -96,7 +98,8 @@ def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
         view = sighting.view
         seen = untransform_points(pose, points)
         rows, columns, in_view = view.camera.pixels_of(seen)
-        is_free = in_view & (view.depth_m[rows, columns] > seen[..., 2]) & ~sighting.is_near(rows, columns)
+        near = cv2.dilate((view.instances == sighting.instance).view(np.uint8), _CROSS)
+        is_free = in_view & (view.depth_m[rows, columns] > seen[..., 2]) & (near[rows, columns] == 0)
         largest.append(np.where(is_free.any(2), 0, _SHRINKINGS[:, None]).max(0))
     shares = np.quantile(largest, 0.34, axis=0)  # a third of the views may have missed a part
     radii_m = solid.radii_m * np.where((shares > 0) & (shares < 0.9), shares - 0.03, 1)

@@ -58,13 +58,6 @@ class Sighting:
     confidence: float  # that it is a transparent object
     support: np.ndarray | None  # the plane that it seems to rest on, with a unit normal that points up
 
-    def is_near(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Whether each of these pixels shows the object, or is next to one that does."""
-        instances, (height, width) = self.view.instances, self.view.camera.size
-        steps = ((0, 1), (0, -1), (1, 0), (-1, 0))
-        around = [instances[(rows + y).clip(0, height - 1), (columns + x).clip(0, width - 1)] for y, x in steps]
-        return (np.array(around) == self.instance).any(0)
-
 
 def sight_objects(view: LabelledView, prediction: Prediction) -> list[Sighting]:
     boxes = ndimage.find_objects(view.instances)
