@@ -56,6 +56,11 @@ class Prediction:
     object_open: Tensor | None = None  # (h, w), the probability of an open top
 
     @property
+    def glassware(self) -> Tensor:
+        """(H, W), the probability of glass, with its caps and labels if the model can tell them."""
+        return self.transparency if self.object_mask is None else self.object_mask
+
+    @property
     def votes(self) -> list[Tensor]:
         """The offset, the axis, the size and the open top, of a model that can tell objects apart."""
         return [getattr(self, name) for name in _VOTES]

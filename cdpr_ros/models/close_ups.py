@@ -25,25 +25,21 @@ _FEATHER = 0.08  # of the window
 
 
 def choose_windows(prediction: Prediction, size: Size, max_zoom: float, count: int) -> list[Window]:
-    """At most `count` windows, in an image of this `size`, that together show all its glass.
-
-    If none of them zooms in enough, one shows instead what the model half takes for glass, if there is any.
-    """
+    """At most `count` windows over the glass, in an image of this `size`. Glass that is too large gets none."""
     _, areas, boxes = _blobs(to_numpy(prediction.transparency) > _GLASS)
-    glass = list(boxes[areas > _LEAST_AREA])
-    return _covering(glass, size, max_zoom, count) or _covering(_likeliest_trace(prediction), size, max_zoom, 1)
+    return _covering(list(boxes[areas > _LEAST_AREA]), size, max_zoom, count)
 
 
-def _likeliest_trace(prediction: Prediction) -> list[np.ndarray]:
-    """The box of one faint blob, or none. The nearer ones come first, since the robot works on those."""
-    probability = to_numpy(prediction.transparency if prediction.object_mask is None else prediction.object_mask)
+def trace_window(prediction: Prediction, size: Size, max_zoom: float) -> list[Window]:
+    """At most one window, over a faint blob that may be glass. A near one counts more, as the robot works there."""
+    probability = to_numpy(prediction.glassware)
     labels, areas, boxes = _blobs(mask := probability > _TRACE)
     sums, nearness = (
         np.bincount(labels[mask] - 1, values) / mask.size
         for values in (probability[mask], probability[mask] / to_numpy(prediction.relative_depth)[mask] ** 2)
     )
     is_trace = (sums > _LEAST_TRACE) & (sums < _SURE * areas)
-    return list(boxes[is_trace][nearness[is_trace].argsort()[-1:]])
+    return _covering(list(boxes[is_trace][nearness[is_trace].argsort()[-1:]]), size, max_zoom, 1)
 
 
 def _blobs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

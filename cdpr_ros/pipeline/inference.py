@@ -13,7 +13,7 @@ from cdpr_ros.geometry.normal_integration import refine_depth_with_normals
 from cdpr_ros.geometry.surfaces import facing_camera
 from cdpr_ros.geometry.upsampling import guided_upsampling
 from cdpr_ros.models.augmentation import averaged, predict_mirrored, predict_upright, recoloured
-from cdpr_ros.models.close_ups import choose_windows, with_close_up
+from cdpr_ros.models.close_ups import choose_windows, trace_window, with_close_up
 from cdpr_ros.models.interface import Model, ModelInput
 from cdpr_ros.pipeline.anchors import Anchor, DepthAnchor, PlaneAnchor
 from cdpr_ros.pipeline.observation import Observation
@@ -39,11 +39,12 @@ def predict(
     checks_plane = isinstance(anchor, PlaneAnchor)
     whole = [predict_upright(model, view, size, checks_plane and view is inputs) for view in views]
 
-    windows = []
-    if model.max_zoom > 1 and settings.close_ups:
-        windows = choose_windows(whole[0], inputs.camera.size, model.max_zoom, settings.close_ups)
+    looks_closer, zoom = model.max_zoom > 1 and settings.close_ups > 0, model.max_zoom
+    windows = choose_windows(whole[0], inputs.camera.size, zoom, settings.close_ups) if looks_closer else []
     if augment in ("mirror", "both") and not (windows and settings.augment == "auto"):  # a close-up is mirrored too
         whole += [predict_mirrored(model, view, size) for view in views]
+    if looks_closer and not windows:
+        windows = trace_window(whole[0], inputs.camera.size, zoom)
 
     coarse = _refined(averaged(whole), inputs)
     prediction = coarse.resized(inputs.camera.size)

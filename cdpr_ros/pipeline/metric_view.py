@@ -151,8 +151,7 @@ def _is_guessed_background(anchored: AnchoredDepth, prediction: Prediction, came
     [table_m] = subsample(height_m.abs() < _OBSTACLE_HEIGHT_M, depth_m)
     far_end_m = float(np.quantile(table_m, 0.9)) if table_m.size else np.inf
     is_obstacle = (height_m > _OBSTACLE_HEIGHT_M) & (depth_m < far_end_m)
-    glassware = prediction.transparency if prediction.object_mask is None else prediction.object_mask
-    return (anchored.expected_error_m > _MAX_ERROR_M) & ~is_obstacle & (glassware < _MAYBE_GLASS)
+    return (anchored.expected_error_m > _MAX_ERROR_M) & ~is_obstacle & (prediction.glassware < _MAYBE_GLASS)
 
 
 def _where_valid(depth_m: Tensor, observation: Observation) -> Tensor:

@@ -24,7 +24,7 @@ from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.metric_view import finished_view
 
 _MISSED_ERROR_M = 1.0  # so large that the shape alone decides
-_ENOUGH_VIEWS = 3
+_TOO_FEW_VIEWS = 2
 
 
 class _ShapedView(NamedTuple):
@@ -56,15 +56,14 @@ def _finished(estimate: Estimate, shaped: _ShapedView, shift_m: np.ndarray) -> E
 def _with_shapes(estimate: Estimate, view: RegroupedView, found: Sequence[Measured]) -> _ShapedView:
     prediction, anchored, to_camera = estimate.prediction, estimate.view.anchored, np.linalg.inv(view.pose)
     assert anchored
-    assert prediction.object_mask is not None
     seen = [each._replace(object=each.object.transformed(to_camera)) for each in found]
-    exact = [each for each, _, view_count in seen if each.is_round and view_count > 1]
-    instances = with_missed_glass(view.maps, to_numpy(prediction.object_mask), exact)
+    exact = [each for each, _, views in seen if each.is_round and views > 1]
+    instances = with_missed_glass(view.maps, to_numpy(prediction.glassware), exact)
     pixels = ndimage.value_indices(instances, ignore_value=0)
 
     visible, shapes = [each for each in seen if each.object.id in pixels], []
-    for each, fit, view_count in visible:
-        if (is_well_seen := view_count >= _ENOUGH_VIEWS) or each.is_round:
+    for each, fit, views in visible:
+        if (is_well_seen := views > _TOO_FEW_VIEWS) or each.is_round:
             sighting = view.sightings.get(each.id)
             shift_m = each.center[2] - sighting.guess.center[2] if sighting else 0
             shapes.append(SeenShape(pixels[each.id], fit._replace(solid=each), shift_m, is_well_seen and each.is_round))
@@ -78,7 +77,6 @@ def _with_shapes(estimate: Estimate, view: RegroupedView, found: Sequence[Measur
     )
     prediction = replace(prediction, transparency=prediction.transparency.masked_fill(missed, 1))
     anchored = corrected_by_shapes(anchored, prediction.normals, view.maps.camera, shapes)
-    maps = view.maps._replace(
-        instances=instances, depth_m=to_numpy(anchored.depth_m), error_m=to_numpy(anchored.expected_error_m)
-    )
+    depth_m = np.where(np.isnan(view.maps.depth_m), np.nan, to_numpy(anchored.depth_m))  # the lens's empty border
+    maps = view.maps._replace(instances=instances, depth_m=depth_m, error_m=to_numpy(anchored.expected_error_m))
     return _ShapedView(prediction, anchored, maps, [each.object for each in visible])

@@ -135,6 +135,11 @@ def test_a_ray_along_the_axis_meets_the_lid_or_else_the_bottom(is_open, depth_m)
     assert solid.normals_at(rays[:1] * hits_m[0])[0] == pytest.approx([0, 0, -1], abs=1e-4)
 
 
+def test_no_ray_meets_a_solid_behind_the_camera():
+    behind = Solid(np.array([0, 0, -0.3]), np.eye(3)[1], 0.1, np.full(2, 0.03), False)
+    assert behind.first_hits(np.array([[0.0], [0], [1]])) == np.inf
+
+
 def test_rays_meet_a_ball_where_its_equation_says():
     heights_m = np.linspace(-0.04, 0.04, 65)
     ball = Solid(np.array([0.02, 0, 0.5]), np.array([0.6, 0, 0.8]), 0.08, np.sqrt(0.04**2 - heights_m**2), False)

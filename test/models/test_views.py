@@ -8,7 +8,7 @@ import torch
 
 from cdpr_ros.core.prediction import Prediction
 from cdpr_ros.frame import Camera, DepthReading, Frame, Mosaic
-from cdpr_ros.models.close_ups import choose_windows, with_close_up
+from cdpr_ros.models.close_ups import choose_windows, trace_window, with_close_up
 
 
 def mask(*boxes):
@@ -35,12 +35,13 @@ def test_windows_have_the_images_shape_and_show_all_small_glass(count):
 @pytest.mark.parametrize("glass", [mask(), mask((10, 10, 100, 100)), 0.2 * mask((10, 10, 3, 3))])
 def test_no_glass_large_glass_and_a_faint_speck_get_no_close_up(glass):
     assert choose_windows(seeing(glass), (120, 160), max_zoom=4, count=1) == []
+    assert trace_window(seeing(glass), (120, 160), max_zoom=4) == []
 
 
 def test_the_nearer_of_two_faint_traces_of_glass_gets_a_close_up():
     near, far = mask((90, 120, 15, 8)), mask((5, 5, 20, 10))
     prediction = replace(seeing(0.2 * (near + far)), relative_depth=0.4 + 0.6 * far)
-    assert (mask(*choose_windows(prediction, (120, 160), max_zoom=4, count=1)) >= near).all()
+    assert (mask(*trace_window(prediction, (120, 160), max_zoom=4)) >= near).all()
 
 
 def test_a_close_up_adds_its_relief_whatever_its_scale():

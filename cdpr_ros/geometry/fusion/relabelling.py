@@ -23,6 +23,7 @@ def regrouped(maps: LabelledView, ids: Mapping[int, int], objects: Sequence[Tran
     """The instance image with the scan's `ids` in place of the view's own.
 
     Where the view merged `objects` into one instance, they share it out. Where it split one, the pieces are joined.
+    An instance whose id is none of theirs is an object of its own, and stays.
     """
     labels = np.array([ids.get(instance, 0) for instance in range(maps.instances.max() + 1)], np.uint16)[maps.instances]
     boxes = [_box(each, maps.camera) for each in objects]
@@ -53,7 +54,7 @@ def _shared_out(
 
 def with_missed_glass(maps: LabelledView, probability: np.ndarray, exact: Sequence[TransparentObject]) -> np.ndarray:
     """The instance image, with what the view missed of the `exact` objects. `probability` (H, W) is the model's."""
-    labels, nearest_m = maps.instances.copy(), np.where(maps.instances > 0, 0, np.inf)
+    labels, nearest_m = maps.instances.copy(), np.where((maps.instances > 0) | np.isnan(maps.depth_m), 0, np.inf)
     for found in exact:
         box = _box(found, maps.camera)
         hits_m = found.first_hits(maps.camera.rays_at(box).reshape(3, -1)).reshape(labels[box].shape)

@@ -32,7 +32,7 @@ class PosedView:
     def from_scene(self, points: np.ndarray) -> np.ndarray:
         return untransform_points(self.pose, points)
 
-    def sees_past(self, points: np.ndarray, slack_m: np.ndarray | float = _OCCLUSION_SLACK_M) -> np.ndarray:
+    def sees_past(self, points: np.ndarray, slack_m: float = _OCCLUSION_SLACK_M) -> np.ndarray:
         """Whether this view shows that each of the (..., 3) points in the scene is empty space."""
         seen = self.from_scene(points)
         rows, columns, in_view = self.maps.camera.pixels_of(seen)

@@ -28,7 +28,7 @@ _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 class Measured(NamedTuple):
     object: TransparentObject
     fit: Fit
-    view_count: int
+    distinct_views: float  # those from nearly the same direction count as one
 
 
 def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence[KnownPart] = ()) -> Measured:
@@ -47,7 +47,7 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
     found = TransparentObject(
         **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=is_round, name=name
     )
-    return Measured(found, fit, len(sightings))
+    return Measured(found, fit, evidence.distinct_views)
 
 
 def _overhang_m(solid: Solid, other: Solid) -> float:

@@ -68,9 +68,8 @@ def _sight(view: LabelledView, prediction: Prediction, instance: int, box: tuple
     rows, columns = np.nonzero(view.instances[box] == instance)
     pixels = rows + box[0].start, columns + box[1].start
     voters = tuple(each[:: 1 + len(each) // _VOTERS] for each in pixels)
-    assert prediction.object_mask is not None
     assert prediction.object_outline is not None
-    maps = view.camera.rays(), prediction.normals, prediction.object_mask, prediction.object_outline, *prediction.votes
+    maps = view.camera.rays(), prediction.normals, prediction.glassware, prediction.object_outline, *prediction.votes
     rays, normals, objectness, outline, offsets, axes, sizes, opens = (
         values.astype(float) for values in values_at(maps, voters, view.camera.size)
     )

@@ -69,7 +69,8 @@ class Solid:
                 _disc_hits(origins, directions, bottom, radii[0]),
                 _disc_hits(origins, directions, heights[-1], radii[-1], opening),
             )
-            return start + np.minimum(hits, _cone_hits(origins, directions, heights, radii).min(0))
+            hits = start + np.minimum(hits, _cone_hits(origins, directions, heights, radii).min(0))
+        return np.where(hits > 0, hits, np.inf)
 
     def normals_at(self, points: np.ndarray) -> np.ndarray:
         """For (N, 3) points on its surface: the normals, on the side that faces the origin."""
