@@ -47,7 +47,7 @@ class Evidence:
         centre = np.mean([guess.center for guess in self.guesses], 0)
         directions = _unit(np.array([pose[:3, 3] for _, pose in sightings]) - centre)
         repeats = (directions @ directions.T > _SAME_DIRECTION).sum(1)
-        self.distinct_views = float(np.sum(1 / repeats))
+        self.distinct_views = round(float(np.sum(1 / repeats)), 6)
 
         counts, to_cameras = [len(each.is_cut) for each, _ in sightings], np.linalg.inv([pose for _, pose in sightings])
         self.planes = np.concatenate(
