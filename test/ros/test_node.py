@@ -159,8 +159,12 @@ def test_a_frame_that_is_stamped_on_arrival_may_be_older_than_the_call(bench, ra
 
 def test_a_refused_depth_camera_is_diagnosed_while_the_named_fallback_stands_in(bench, demo, raw):
     with bench.settings(table_plane=(list(demo.table_plane), ""), fallback_anchor=("plane", "none")):
-        status = bench.outputs(bench.send(raw, image_message(0 * demo.sensor_mm, "16UC1")))["status"]
-        report = bench.wait_for_diagnosis("the depth anchor was refused")
+        for _ in range(4):  # after a very slow frame, the diagnostics rightly report a silent camera instead
+            status = bench.outputs(bench.send(raw, image_message(0 * demo.sensor_mm, "16UC1")))["status"]
+            bench.pause(0.2)
+            if "the depth anchor was refused" in (report := bench.wait_for_diagnosis("")).message:
+                break
+    assert "the depth anchor was refused" in report.message
     values = {entry.key: entry.value for entry in report.values}
     assert report.level == DiagnosticStatus.WARN
     assert (values["anchor"], int(values["frames_processed"])) == ("plane", status.frames_processed)
