@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cdpr_ros.cli.flags import add_flags, read_flags
 from cdpr_ros.core.errors import InputError, describe
+from cdpr_ros.core.paths import all_files
 from cdpr_ros.simulation.recipes import SynthesisRecipe
 
 _LISTED = ("rgb.png", "depth_mm.png", "aolp.png", "dolp.png")
@@ -56,8 +57,9 @@ def _inputs(roots: list[Path], out: Path) -> dict[str, Path]:
     for root in (root.resolve() for root in roots):
         if out.resolve().is_relative_to(root) or root.is_relative_to(out.resolve()):
             raise InputError(f"{out} and {root} lie within each other; choose another --out")
-        found = [(frame_name(path), path) for path in sorted(root.rglob("*_final_hdf5/frame.*.color.hdf5"))]
-        found += [("-".join(p.parent.relative_to(root.parent).parts), p.parent) for p in sorted(root.rglob("rgb.png"))]
+        files = all_files(root)
+        found = [(frame_name(path), path) for path in files if path.match("*_final_hdf5/frame.*.color.hdf5")]
+        found += [("-".join(p.parent.relative_to(root.parent).parts), p.parent) for p in files if p.name == "rgb.png"]
         if not found:
             raise InputError(f"{root} holds neither Hypersim's frame.*.color.hdf5 files nor a folder with an rgb.png")
         for name, path in found:

@@ -10,12 +10,22 @@ from pathlib import Path
 from cdpr_ros.core.errors import InputError
 
 
+def all_files(root: Path) -> list[Path]:
+    """Sorted, from all subfolders. Linked ones count once. Hidden ones, such as unfinished frames, are left out."""
+    files, visited = [], set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        is_new = (real := os.path.realpath(folder)) not in visited
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if is_new and not name.startswith("."))
+        files += [Path(folder, name) for name in names if is_new and not name.startswith(".")]
+    return sorted(files)
+
+
 def files_under(folder: str, suffixes: tuple[str, ...]) -> tuple[Path, ...]:
     """At least one, unless `folder` is empty text."""
     if not folder:
         return ()
-    found = (path for path in Path(folder).expanduser().rglob("[!.]*") if path.suffix.lower() in suffixes)
-    if not (files := tuple(sorted(found))):
+    if not (files := tuple(path for path in all_files(Path(folder).expanduser()) if path.suffix.lower() in suffixes)):
         raise InputError(f"{folder} holds no {' or '.join(suffixes)} file")
     return files
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.options import Options, option, read_config
+from cdpr_ros.core.paths import all_files
 from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.datasets.booster import DISPARITY_FILE, read_booster
 from cdpr_ros.datasets.ground_truth import DEPTH_FILES, GroundTruth, read_ground_truth
@@ -48,12 +49,12 @@ def find_examples(paths: Sequence[Path], raw_format: RawFormat | None = None) ->
 
 
 def _in_folder(root: Path, raw_format: RawFormat) -> Iterator[Example]:
-    for folder in sorted({path.parent for path in root.rglob("depth*.png") if path.name in DEPTH_FILES}):
-        if not folder.name.startswith("."):  # unfinished
-            yield Example(folder, partial(_read_folder, folder, raw_format))
-    for path in sorted(root.rglob("pol/[!.]*.png")):
+    files = all_files(root)
+    for folder in sorted({path.parent for path in files if path.name in DEPTH_FILES}):
+        yield Example(folder, partial(_read_folder, folder, raw_format))
+    for path in (path for path in files if path.relative_to(root).match("pol/*.png")):
         yield Example(path, partial(_read_hammer, path))
-    for disparity in sorted(root.rglob(DISPARITY_FILE)):
+    for disparity in (path for path in files if path.name == DISPARITY_FILE):
         for path in sorted(disparity.parent.glob("camera_00/[!.]*.png")):
             yield Example(path, partial(read_booster, path))
 

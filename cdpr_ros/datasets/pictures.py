@@ -15,6 +15,7 @@ from torch import Tensor
 
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.parallel import in_workers
+from cdpr_ros.core.paths import all_files
 from cdpr_ros.core.resampling import Size, resize
 from cdpr_ros.core.settings import RawFormat
 from cdpr_ros.io.files.frames import read_frame
@@ -35,10 +36,10 @@ class Pairs(NamedTuple):
 
 def find_pictures(root: Path) -> list[Path]:
     """PolaRGB's input pictures, or else frame folders and the pictures outside them."""
-    files = sorted(path for path in root.rglob("[!.]*") if path.suffix.lower() in _SUFFIXES)
+    files = [path for path in all_files(root) if path.suffix.lower() in _SUFFIXES]
     frames = {path.parent for path in files if path.name in ("raw.png", "rgb.png")}
     plain = [*sorted(frames), *(path for path in files if path.parent not in frames)]
-    if not (found := [path for path in files if _is_polargb(path)] or [p for p in plain if not p.name.startswith(".")]):
+    if not (found := [path for path in files if _is_polargb(path)] or plain):
         raise InputError(f"{root} is no folder of pictures, of frame folders or of PolaRGB scenes")
     return found
 

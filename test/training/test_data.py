@@ -104,3 +104,11 @@ def test_data_sets_are_drawn_in_their_shares_and_a_run_continues_where_it_was():
     assert (unbroken >= 100).sum() == pytest.approx(50, abs=1)
     assert len(unbroken.unique()) >= 95
     assert torch.equal(drawn(103, 147), unbroken[206:])
+
+
+def test_a_data_set_may_be_made_of_links(tmp_path):
+    for folder in ("store/a", "store/b", "split/c", "split/.unfinished"):
+        write(tmp_path / folder / "depth.png", DEPTH_MM)
+    (tmp_path / "split/a").symlink_to(tmp_path / "store/a")
+    (tmp_path / "split/loop").symlink_to(tmp_path / "split")
+    assert [example.path.name for example in find_examples([tmp_path / "split"])] == ["a", "c"]
