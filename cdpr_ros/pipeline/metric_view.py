@@ -24,7 +24,7 @@ from cdpr_ros.geometry.confidence import (
     edge_error_m,
 )
 from cdpr_ros.geometry.objects.correction import SeenShape, corrected_by_shapes
-from cdpr_ros.geometry.objects.instances import find_instances
+from cdpr_ros.geometry.objects.instances import find_instances, renumbered
 from cdpr_ros.geometry.objects.measuring import measure_object
 from cdpr_ros.geometry.objects.parts import KnownPart
 from cdpr_ros.geometry.objects.sighting import LabelledView, Sighting, sight_objects
@@ -66,9 +66,8 @@ class MetricView:
         """With the same objects under other ids."""
         assert self.objects is not None
         assert self.instances is not None
-        ids = np.zeros(int(self.instances.max()) + 1, np.uint16)
-        ids[[each.id for each in self.objects]] = [each.id for each in objects]
-        return replace(self, objects=objects, instances=ids[self.instances])
+        ids = {old.id: new.id for old, new in zip(self.objects, objects, strict=True)}
+        return replace(self, objects=objects, instances=renumbered(self.instances, ids))
 
 
 def anchor_prediction(

@@ -17,14 +17,13 @@ from cdpr_ros.geometry.fusion.ray_search import depth_shifts_m
 from cdpr_ros.geometry.fusion.relabelling import with_missed_glass
 from cdpr_ros.geometry.fusion.scene_objects import RegroupedView
 from cdpr_ros.geometry.objects.correction import SeenShape, corrected_by_shapes
-from cdpr_ros.geometry.objects.measuring import Measured
+from cdpr_ros.geometry.objects.measuring import TOO_FEW_VIEWS, Measured
 from cdpr_ros.geometry.objects.sighting import LabelledView
 from cdpr_ros.geometry.objects.solid import TransparentObject
 from cdpr_ros.pipeline.estimate import Estimate
 from cdpr_ros.pipeline.metric_view import finished_view
 
 _MISSED_ERROR_M = 1.0  # so large that the shape alone decides
-_TOO_FEW_VIEWS = 2
 
 
 class _ShapedView(NamedTuple):
@@ -63,7 +62,7 @@ def _with_shapes(estimate: Estimate, view: RegroupedView, found: Sequence[Measur
 
     visible, shapes = [each for each in seen if each.object.id in pixels], []
     for each, fit, views in visible:
-        if (is_well_seen := views > _TOO_FEW_VIEWS) or each.is_round:
+        if (is_well_seen := views > TOO_FEW_VIEWS) or each.is_round:
             sighting = view.sightings.get(each.id)
             shift_m = each.center[2] - sighting.guess.center[2] if sighting else 0
             shapes.append(SeenShape(pixels[each.id], fit._replace(solid=each), shift_m, is_well_seen and each.is_round))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.geometry.objects.instances import LEAST_AREA, nearest_labels
+from cdpr_ros.geometry.objects.instances import LEAST_AREA, nearest_labels, renumbered
 from cdpr_ros.geometry.objects.sighting import LabelledView
 from cdpr_ros.geometry.objects.solid import Solid, TransparentObject
 
@@ -25,7 +25,7 @@ def regrouped(maps: LabelledView, ids: Mapping[int, int], objects: Sequence[Tran
     Where the view merged `objects` into one instance, they share it out. Where it split one, the pieces are joined.
     An instance whose id is none of theirs is an object of its own, and stays.
     """
-    labels = np.array([ids.get(instance, 0) for instance in range(maps.instances.max() + 1)], np.uint16)[maps.instances]
+    labels = renumbered(maps.instances, ids)
     boxes = [_box(each, maps.camera) for each in objects]
     for instance, box in enumerate(ndimage.find_objects(maps.instances), 1):
         near = [each for each, other in zip(objects, boxes, strict=True) if box and _overlap(box, other)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -151,7 +152,7 @@ def _up_and_support(
         for each, pose in compress(with_table, agrees)
         if each.support is not None
     ]
-    return up, np.append(-up, up @ centre - np.median(heights_m)) if heights_m else None
+    return up, np.append(-up, up @ centre - median(heights_m)) if heights_m else None
 
 
 class Fit(NamedTuple):
@@ -225,7 +226,7 @@ def solve(
         if np.abs(change).max() < _CONVERGED_M:
             break
     cost = 4 * np.log1p(np.square(deviations[0] / 2)).sum() + 2 * np.log(outline_error_m[~evidence.is_cut]).sum()
-    return Solution(best, covariance, float(np.median(misfits_m)), float(cost))
+    return Solution(best, covariance, float(median(misfits_m)), float(cost))
 
 
 def _reach(
@@ -268,4 +269,4 @@ def _side_error_m(solid: Solid, covariance: np.ndarray) -> float:
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.sqrt(np.square(vectors).sum(-1, keepdims=True))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
 from torch import Tensor
@@ -108,3 +110,8 @@ def nearest_labels(cores: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.
         (cores == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
     return cores[cores > 0][nearest[mask] - 1], distances[mask]
+
+
+def renumbered(instances: np.ndarray, ids: Mapping[int, int]) -> np.ndarray:
+    """The instance image under other `ids`. An instance without one becomes 0."""
+    return np.array([ids.get(instance, 0) for instance in range(instances.max() + 1)], np.uint16)[instances]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import cache
+from statistics import median
 from typing import NamedTuple
 
 import cv2
@@ -17,6 +19,7 @@ from cdpr_ros.geometry.objects.solid import PROFILE_STEPS, Solid, TransparentObj
 # Fitted to the 95% quantile of the overhang on rendered cells.
 _LEAST_MARGIN_M, _MISFIT_GAIN, _GUESS_GAIN = 0.005, 11.0, 1.5
 _FIT_GAIN, _MATCH_GAIN = 3.0, 35.0  # across views, a fit's error also shows a wrong match
+TOO_FEW_VIEWS = 2  # for outlines alone to show a shape
 _USEFUL_VIEWS = 4  # what these all miss, further views miss too
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS = np.cos(np.radians(18))
@@ -45,7 +48,7 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
         name, is_round, margin_m = "", _is_round(fit, evidence), _margin_m(fit, evidence)
     confidence = float(np.mean([each.confidence for each, _ in sightings]))
     found = TransparentObject(
-        **vars(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=is_round, name=name
+        **asdict(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=is_round, name=name
     )
     return Measured(found, fit, evidence.distinct_views)
 
@@ -58,7 +61,7 @@ def _margin_m(fit: Fit, evidence: Evidence) -> float:
     """For the errors of the masks, of the fit and of the anchor."""
     views, sightings = min(evidence.distinct_views, _USEFUL_VIEWS), [each for each, _ in evidence.sightings]
     # Where the model's own guess sticks out of the fit, a part of the object may be missing from the mask.
-    overhang_m = np.median([_overhang_m(fit.solid, guess) for guess in evidence.guesses])
+    overhang_m = median(_overhang_m(fit.solid, guess) for guess in evidence.guesses)
     mask_m = (_LEAST_MARGIN_M + _MISFIT_GAIN * fit.misfit_m + _GUESS_GAIN * overhang_m) / views**2
     fit_m = (_FIT_GAIN + _MATCH_GAIN * (1 - 1 / views)) * fit.error_m / views
     # An anchor that may be wrong moves the whole object, in proportion to its distance.
@@ -69,7 +72,7 @@ def _margin_m(fit: Fit, evidence: Evidence) -> float:
 
 def _is_round(fit: Fit, evidence: Evidence) -> bool:
     fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
-    if fits_outline and evidence.distinct_views > 2:
+    if fits_outline and evidence.distinct_views > TOO_FEW_VIEWS:
         return True
     return bool(np.median(_normal_cosines(fit.solid, evidence.sightings)) > _ROUND_NORMALS)
 
@@ -88,8 +91,7 @@ def _normal_cosines(solid: Solid, sightings: Sequence[PosedSighting]) -> np.ndar
 
 def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
     """The fit is convex. This finds necks and stems: each ring shrinks until it is inside the outlines."""
-    levels = np.linspace(0, 1, PROFILE_STEPS)
-    solid = replace(hull, radii_m=_convex_profile(hull.radii_m, levels))
+    solid = replace(hull, radii_m=_convex_profile(hull.radii_m))
     rings = solid.rings(12)
     middles = rings.mean(1, keepdims=True)
     points = middles + _SHRINKINGS[:, None, None, None] * (rings - middles)
@@ -108,11 +110,15 @@ def _carved(hull: Solid, sightings: Sequence[PosedSighting]) -> Solid:
     return replace(solid, radii_m=radii_m * hull.radii_m.max() / radii_m.max())
 
 
-def _convex_profile(radii_m: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def _convex_profile(radii_m: np.ndarray) -> np.ndarray:
     """A ring that touches no plane says nothing, so the profile is bridged over it."""
-    stations = np.linspace(0, 1, len(radii_m))
-    first, last = np.triu_indices(len(radii_m), 1)
-    share = (levels[:, None] - stations[first]) / (stations[last] - stations[first])
-    chords = radii_m[first] + share * (radii_m[last] - radii_m[first])
-    profile = np.where((share >= 0) & (share <= 1), chords, 0).max(1)
+    profile = (_chords(len(radii_m)) @ radii_m).max(1)
     return profile * radii_m.max() / profile.max()
+
+
+@cache
+def _chords(count: int) -> np.ndarray:
+    """(PROFILE_STEPS, pairs, count): the weights that give each pair of rings' chord, at each step that it spans."""
+    first, last = np.triu_indices(count, 1)
+    share = ((np.linspace(0, count - 1, PROFILE_STEPS)[:, None] - first) / (last - first))[..., None]
+    return ((1 - share) * np.eye(count)[first] + share * np.eye(count)[last]) * ((share >= 0) & (share <= 1))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 import cv2
@@ -29,12 +31,12 @@ class Solid:
     def diameter_m(self) -> float:
         return 2 * float(self.radii_m.max())
 
-    @property
+    @cached_property
     def heights_m(self) -> np.ndarray:
         """Where along the axis each radius is, from the centre."""
-        return np.linspace(-0.5, 0.5, len(self.radii_m)) * self.length_m
+        return (np.arange(len(self.radii_m)) / (len(self.radii_m) - 1) - 0.5) * self.length_m
 
-    @property
+    @cached_property
     def rotation(self) -> np.ndarray:
         """(3, 3), with the axis as its z."""
         return frame_around(self.axis)
@@ -49,15 +51,15 @@ class Solid:
 
     def overhang_m(self, points: np.ndarray) -> np.ndarray:
         """By how much the bounding cylinder would have to grow to hold each of the (..., 3) points."""
-        x, y, z = np.moveaxis((points - self.center) @ self.rotation, -1, 0)
-        return np.maximum(np.abs(z) - self.length_m / 2, np.hypot(x, y) - self.diameter_m / 2)
+        x, y, z = ((points - self.center) @ self.rotation).T
+        return np.maximum(np.abs(z) - self.length_m / 2, np.hypot(x, y) - self.diameter_m / 2).T
 
     def first_hits(self, rays: np.ndarray) -> np.ndarray:
         """For (3, N) rays from the origin: the multiple of each at which it meets the solid, or infinity.
 
         An open solid is a thin shell.
         """
-        (heights, radii), to_own = self._corners(), self.rotation.T.astype("f4")
+        (heights, radii), to_own = self._corners, self.rotation.T.astype("f4")
         directions, centre = to_own @ rays, to_own @ self.center.astype("f4")
         # Starting each ray beside the centre keeps float32 exact enough.
         start = centre @ directions / np.square(directions).sum(0)
@@ -74,18 +76,18 @@ class Solid:
 
     def normals_at(self, points: np.ndarray) -> np.ndarray:
         """For (N, 3) points on its surface: the normals, on the side that faces the origin."""
-        (heights, radii), (x, y, z) = self._corners(), ((points - self.center) @ self.rotation).T
+        (heights, radii), (x, y, z) = self._corners, ((points - self.center) @ self.rotation).T
         distance, slopes = np.hypot(x, y), np.diff(radii) / np.diff(heights)
         is_on_side = np.abs(distance - np.interp(z, heights, radii)) < _PROFILE_TOLERANCE_M
         rise = np.where(is_on_side, -slopes[np.searchsorted(heights[1:-1], z)] * distance, 1)
         normals = np.column_stack([x * is_on_side, y * is_on_side, rise]) @ self.rotation.T
         return normals / -np.copysign(np.linalg.norm(normals, axis=1), (normals * points).sum(1))[:, None]
 
+    @cached_property
     def _corners(self) -> np.ndarray:
         """The heights and radii (2, N) at which its profile bends. Most of a profile is straight."""
-        profile_mm = 1e3 * np.nan_to_num(np.column_stack([self.heights_m, self.radii_m])).astype(
-            "f4"
-        )  # NaN hangs OpenCV
+        profile_mm = 1e3 * np.column_stack([self.heights_m, self.radii_m]).astype("f4")
+        profile_mm[~np.isfinite(profile_mm)] = 0  # or OpenCV would hang
         return cv2.approxPolyDP(profile_mm, 1e3 * _PROFILE_TOLERANCE_M, closed=False)[:, 0].T / 1e3
 
 
@@ -107,8 +109,8 @@ class TransparentObject(Solid):
 
 def frame_around(axis: np.ndarray) -> np.ndarray:
     """A rotation (3, 3) whose z is the unit vector `axis`."""
-    x, y, z = axis
-    sign = np.copysign(1, z)
+    x, y, z = axis.tolist()
+    sign = math.copysign(1, z)
     a = -1 / (sign + z)
     return np.array([[1 + sign * x * x * a, x * y * a, x], [sign * x * y * a, sign + y * y * a, y], [-sign * x, -y, z]])
 

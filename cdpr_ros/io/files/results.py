@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -101,7 +102,7 @@ def _write_files(folder: Path, estimate: Estimate) -> None:
 
 
 def _write_objects(path: Path, objects: Sequence[TransparentObject]) -> None:
-    entries = ({"diameter_m": each.diameter_m} | vars(each) for each in objects)
+    entries = ({"diameter_m": each.diameter_m} | asdict(each) for each in objects)
     lines = (json.dumps({key: _rounded(entry[key]) for key in _OBJECT_KEYS}) for entry in entries)
     path.write_text("[\n" + ",\n".join(lines) + "\n]\n")
 
