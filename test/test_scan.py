@@ -14,9 +14,9 @@ from cdpr_ros.evaluation.objects import compare
 from cdpr_ros.geometry.fusion.ray_search import depth_shifts_m
 from cdpr_ros.geometry.objects.sighting import LabelledView
 from cdpr_ros.simulation.scenes import shapes
-from cdpr_ros.simulation.scenes.tabletop import translation
+from cdpr_ros.simulation.scenes.tabletop import translation, turn
 from cdpr_ros.training.sources import CALIBRATION, MATERIAL, read_sample
-from support.cell import BOTTLE, LAYOUT, BiasedModel, Cell, glass_error_mm, nearest, view_from, with_pose_error
+from support.cell import BEAKER, BOTTLE, LAYOUT, BiasedModel, Cell, glass_error_mm, nearest, view_from, with_pose_error
 
 MODEL = BiasedModel()
 VIEWS = [view_from(*angles) for angles in ((0, 70), (-30, 50), (30, 50), (70, 60), (-70, 60))]
@@ -121,6 +121,14 @@ def test_objects_that_one_view_merged_are_told_apart_by_the_others(cell, rendere
         found = nearest(result.objects, true := cell.objects[name])
         assert np.mean(result.views["view0"].instances[traced.instances == true.id] == found.id) > 0.95
         assert compare(found, true)["centre mm"] < 1.5
+
+
+def test_an_upside_down_beaker_that_the_model_calls_upright_keeps_its_flat_top():
+    cell = Cell({"beaker": (BEAKER, translation(0, 0, 0.0903) @ turn(np.pi))})
+    rendered = [cell.render(view) for view in VIEWS[:3]]
+    upright = [replace(cell.objects["beaker"], axis=[0, 0, 1]).transformed(np.linalg.inv(view.pose)) for view in VIEWS]
+    frames = [MODEL.frame(replace(each, objects=[seen])) for each, seen in zip(rendered, upright, strict=False)]
+    assert mean_error_mm(scanned(frames), rendered) < 2
 
 
 def test_a_tube_that_stands_in_a_beaker_is_an_object_of_its_own():

@@ -65,7 +65,8 @@ def _with_shapes(estimate: Estimate, view: RegroupedView, found: Sequence[Measur
         if (is_well_seen := views > TOO_FEW_VIEWS) or each.is_round:
             sighting = view.sightings.get(each.id)
             shift_m = each.center[2] - sighting.guess.center[2] if sighting else 0
-            shapes.append(SeenShape(pixels[each.id], fit._replace(solid=each), shift_m, is_well_seen and each.is_round))
+            surface = fit._replace(solid=fit.solid.transformed(to_camera))
+            shapes.append(SeenShape(pixels[each.id], surface, shift_m, is_well_seen and each.is_round))
 
     # Where this view missed an object, its own depth is that of what lies behind.
     missed = torch.from_numpy((instances > 0) & (view.maps.instances == 0)).to(anchored.depth_m.device)

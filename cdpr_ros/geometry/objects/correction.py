@@ -18,10 +18,10 @@ from cdpr_ros.geometry.objects.solid import Solid
 
 # A surface's error has four parts: a floor in metres, and gains on the fit's error, its misfit and the gaps' scatter.
 _SHAPE_ERROR = (0.002, 1.0, 4.0, 2.0)
-_SCANNED_SHAPE_ERROR = (0.001, 1.5, 8.0, 0.0)  # where it differs from the model, it is then the model that is wrong
+_SCANNED_SHAPE_ERROR = (0.001, 1.0, 3.0, 0.0)  # where it differs from the model, it is then the model that is wrong
 _ERROR_PER_GAP = 0.2  # where the model and the shape disagree, neither is sure
 _CONFIRMED_ERROR = 0.8  # over what the model expects, on an object that is regular enough to get a shape
-_CONTENTS_GAIN = 6.0
+_CONTENTS_GAIN = 3.0
 _SHIFT_SHARE = 0.5  # the model's depth and its vote for the centre err only partly alike
 
 

@@ -23,6 +23,7 @@ TOO_FEW_VIEWS = 2  # for outlines alone to show a shape
 _USEFUL_VIEWS = 4  # what these all miss, further views miss too
 _ROUND_MISFIT = 0.012  # of the diameter, beyond half a pixel
 _ROUND_NORMALS = np.cos(np.radians(18))
+_FLAT_TOP_GAIN, _FLAT_TOP_POINTS = 0.1, 6  # in the mean cosine, as if so many more points in the opening had no gain
 _DOUBTFUL_ANCHOR_ERROR = 0.1  # of the distance
 _SHRINKINGS = np.linspace(1, 0.08, 24)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -30,7 +31,7 @@ _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 class Measured(NamedTuple):
     object: TransparentObject
-    fit: Fit
+    fit: Fit  # its solid is the surface that the cameras see
     distinct_views: float  # those from nearly the same direction count as one
 
 
@@ -40,17 +41,18 @@ def measure_object(id_: int, sightings: Sequence[PosedSighting], parts: Sequence
     free = fit_solid(evidence)
     if known := recognise(evidence, free, parts):
         part, fit = known
-        name, is_round = part.name, part.is_round
         # It may be a stranger that only looks like the part, so the margin also covers the free fit.
-        margin_m = _margin_m(fit, evidence) + _overhang_m(fit.solid, free.solid)
+        name, margin_m = part.name, _margin_m(fit, evidence) + _overhang_m(fit.solid, free.solid)
     else:
         fit = free._replace(solid=_carved(free.solid, sightings))
-        name, is_round, margin_m = "", _is_round(fit, evidence), _margin_m(fit, evidence)
+        name, margin_m = "", _margin_m(fit, evidence)
+    surface, cosines = _visible_surface(fit.solid, sightings)
+    is_round = part.is_round if known else _is_round(fit, evidence, cosines)
     confidence = float(np.mean([each.confidence for each, _ in sightings]))
     found = TransparentObject(
         **asdict(fit.solid), id=id_, margin_m=margin_m, confidence=confidence, is_round=is_round, name=name
     )
-    return Measured(found, fit, evidence.distinct_views)
+    return Measured(found, fit._replace(solid=surface), evidence.distinct_views)
 
 
 def _overhang_m(solid: Solid, other: Solid) -> float:
@@ -70,11 +72,25 @@ def _margin_m(fit: Fit, evidence: Evidence) -> float:
     return float(mask_m + fit_m + anchor_m)
 
 
-def _is_round(fit: Fit, evidence: Evidence) -> bool:
+def _is_round(fit: Fit, evidence: Evidence, normal_cosines: np.ndarray) -> bool:
     fits_outline = fit.misfit_m < _ROUND_MISFIT * fit.solid.diameter_m + 0.5 * evidence.pixel_m.mean()
     if fits_outline and evidence.distinct_views > TOO_FEW_VIEWS:
         return True
-    return bool(np.median(_normal_cosines(fit.solid, evidence.sightings)) > _ROUND_NORMALS)
+    return bool(np.median(normal_cosines) > _ROUND_NORMALS)
+
+
+def _visible_surface(solid: Solid, sightings: Sequence[PosedSighting]) -> tuple[Solid, np.ndarray]:
+    """With its `_normal_cosines`. An open vessel shows a flat top if it is full or upside down.
+
+    The two look alike, so the object itself still counts as open.
+    """
+    cosines = _normal_cosines(solid, sightings)
+    if solid.is_open and len(sightings) > 1:  # one view alone gains nothing by it
+        flat_cosines = _normal_cosines(closed := replace(solid, is_open=False), sightings)
+        gains = flat_cosines - cosines
+        if gains.sum() > _FLAT_TOP_GAIN * (np.count_nonzero(gains) + _FLAT_TOP_POINTS):
+            return closed, flat_cosines
+    return solid, cosines
 
 
 def _normal_cosines(solid: Solid, sightings: Sequence[PosedSighting]) -> np.ndarray:
