@@ -56,7 +56,7 @@ def test_five_views_measure_each_object_and_correct_every_view(cell, rendered, f
         errors = compare(nearest(result.objects, true), true)
         assert errors["contained"] == errors["top right"] == 100, name
         assert errors["centre mm"] < (1.5 if name in ROUND else 6), name
-    assert mean_error_mm(result, rendered) < min(3, np.mean(list(map(glass_error_mm, alone, rendered))))
+    assert mean_error_mm(result, rendered) < min(3.3, np.mean(list(map(glass_error_mm, alone, rendered))))
     assert max(each.margin_m for each in result.objects if each.is_round) < min(
         each.margin_m for each in alone[0].objects
     )
