@@ -39,7 +39,8 @@ def trace_window(prediction: Prediction, size: Size, max_zoom: float) -> list[Wi
         for values in (probability[mask], probability[mask] / to_numpy(prediction.relative_depth)[mask] ** 2)
     )
     is_trace = (sums > _LEAST_TRACE) & (sums < _SURE * areas)
-    return _covering(list(boxes[is_trace][nearness[is_trace].argsort()[-1:]]), size, max_zoom, 1)
+    ranked = (_covering([box], size, max_zoom, 1) for box in boxes[is_trace][np.argsort(-nearness[is_trace])])
+    return next(filter(None, ranked), [])  # a blob may be too wide for a window
 
 
 def _blobs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

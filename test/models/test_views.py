@@ -44,6 +44,11 @@ def test_the_nearer_of_two_faint_traces_of_glass_gets_a_close_up():
     assert (mask(*trace_window(prediction, (120, 160), max_zoom=4)) >= near).all()
 
 
+def test_a_trace_that_is_too_wide_for_a_close_up_does_not_block_a_smaller_one():
+    wide, small = mask((90, 5, 20, 150)), mask((5, 5, 20, 10))
+    assert (mask(*trace_window(seeing(0.2 * (wide + small)), (120, 160), max_zoom=4)) >= small).all()
+
+
 def test_a_close_up_adds_its_relief_whatever_its_scale():
     whole = seeing(glass := mask((50, 70, 20, 20)))
     seen = mask((40, 60, 40, 40))
