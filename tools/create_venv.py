@@ -18,7 +18,7 @@ PACKAGES = Path(
     sysconfig.get_path("purelib", "venv" if sys.version_info >= (3, 11) else "posix_prefix", {"base": VENV})
 )
 BASE, INSTALLED = VENV / "base.txt", VENV / "installed.txt"
-EXTRAS = sys.argv[1:]  # beside a sourced ROS; the ROS wheels always come with `train`
+EXTRAS = sys.argv[1:] + ["train"] * ("train-cuda" in sys.argv)
 
 
 def pip_install(*arguments: object) -> None:
@@ -49,6 +49,7 @@ def build_on_installed_ros() -> None:
     pip_install("--no-deps", "--editable", ".")
     [package] = metadata.distributions(name="cdpr_ros", path=[str(PACKAGES)])
     wanted = requirements_of(package, {"", "openvino", "test", *EXTRAS})
+    wanted = [requirement for requirement in wanted if not requirement.startswith("cdpr")]  # it would undo what follows
     if "train" not in EXTRAS:
         wanted = [requirement for requirement in wanted if not requirement.startswith("mitsuba")]  # it tests `train`
     if util.find_spec("cv2"):  # pip does not recognise the distribution's build
@@ -65,6 +66,8 @@ def install_ros_wheels() -> None:
             "Source a ROS 2 install first, or name another Python as in `make setup PYTHON=python3.14`: "
             "the ROS wheels need x86-64 Linux and Python 3.12 to 3.14."
         )
+    if "train-cuda" in EXTRAS:
+        sys.exit("train-cuda needs an older NumPy than the ROS wheels' lock; pip install '.[train-cuda]' elsewhere.")
     pip_install(
         "-c", "requirements/lock.txt", "-r", "requirements/ros_wheels.txt", "--editable", ".[openvino,train,test]"
     )

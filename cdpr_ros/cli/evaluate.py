@@ -37,6 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if not 0 <= arguments.baseline_m <= 5:
         raise SettingError(f"--baseline-m is in metres, from 0 to 5, not {arguments.baseline_m}")
+    if arguments.noise is not None and not 0 <= arguments.noise <= 10:
+        raise SettingError(f"--noise must be from 0 to 10, not {arguments.noise}")
     score = _score_reflections if arguments.reflections else _score_depth
     return score(arguments, read_flags(arguments, Settings, RawFormat), read_flags(arguments, RawFormat, Settings))
 
@@ -54,7 +56,7 @@ def _score_depth(arguments: Namespace, settings: Settings, raw_format: RawFormat
     def change(frame: Frame) -> Frame:
         if arguments.without_polarization:
             return without_polarization(frame, estimator)
-        return with_noise(frame, estimator, arguments.noise) if arguments.noise else frame
+        return frame if arguments.noise is None else with_noise(frame, estimator, arguments.noise)
 
     results = evaluate(estimator, examples, arguments.out, change, arguments.baseline_m)
     print(f"{estimator}, mean of {len(results)} frames; shares and AbsRel in percent\n\n{as_text(means(results))}")

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", required=True, type=Path, metavar="DIR", help="Output folder, with one subfolder for each input."
     )
-    parser.add_argument("--camera-info", type=Path, metavar="YAML", help="ROS calibration file for all inputs.")
+    parser.add_argument("--camera-info", default="", metavar="YAML", help="ROS calibration file for all inputs.")
     add_flags(parser, FileSettings)
 
 
@@ -33,11 +33,11 @@ def run(arguments: Namespace) -> int:
     from tqdm import tqdm
 
     from cdpr_ros.io.files.frames import read_frame
-    from cdpr_ros.io.files.intrinsics import read_camera
+    from cdpr_ros.io.files.intrinsics import read_named_camera
     from cdpr_ros.io.files.results import with_arrays, write_results
     from cdpr_ros.pipeline.estimator import Estimator
 
-    camera = read_camera(arguments.camera_info) if arguments.camera_info else None
+    camera = read_named_camera(arguments.camera_info)
     arguments.out.mkdir(parents=True, exist_ok=True)
     estimator = Estimator(**settings.values_of(Settings))
     print(f"model: {estimator}", file=sys.stderr)

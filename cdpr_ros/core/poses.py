@@ -6,14 +6,21 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 _STILL_M_S = 0.005
 
 
+def rigid(rotation: np.ndarray, position: ArrayLike) -> np.ndarray:
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = rotation, position
+    return matrix
+
+
 def pose_matrix(pose: Sequence[float]) -> np.ndarray:
     """The matrix of x, y, z, qx, qy, qz, qw."""
-    return _matrix(Rotation.from_quat(pose[3:]), np.array(pose[:3]))
+    return rigid(Rotation.from_quat(pose[3:]).as_matrix(), pose[:3])
 
 
 def pose_numbers(matrix: np.ndarray) -> list[float]:
@@ -34,14 +41,14 @@ def untransform_points(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def moved_pose(pose: np.ndarray, change: np.ndarray) -> np.ndarray:
     """After a shift and a rotation vector, (6,), both in the pose's own frame."""
-    return pose @ _matrix(Rotation.from_rotvec(change[3:]), change[:3])
+    return pose @ rigid(Rotation.from_rotvec(change[3:]).as_matrix(), change[:3])
 
 
 def interpolate_poses(start: np.ndarray, end: np.ndarray, fraction: float) -> np.ndarray:
     """Linear in position and spherical in rotation, as in tf2. A `fraction` outside 0 to 1 extrapolates."""
     first, last = Rotation.from_matrix(start[:3, :3]), Rotation.from_matrix(end[:3, :3])
     rotation = first * Rotation.from_rotvec(fraction * (first.inv() * last).as_rotvec())
-    return _matrix(rotation, start[:3, 3] + fraction * (end[:3, 3] - start[:3, 3]))
+    return rigid(rotation.as_matrix(), start[:3, 3] + fraction * (end[:3, 3] - start[:3, 3]))
 
 
 def apparent_motion_m(start: np.ndarray, end: np.ndarray) -> float:
@@ -59,9 +66,3 @@ def circle(count: int) -> np.ndarray:
     """(count, 2) unit vectors at even angles. Cached: do not modify it."""
     turns = np.linspace(0, 2 * np.pi, count, endpoint=False)
     return np.column_stack([np.cos(turns), np.sin(turns)])
-
-
-def _matrix(rotation: Rotation, position: np.ndarray) -> np.ndarray:
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = rotation.as_matrix(), position
-    return matrix

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cdpr_ros.core.errors import SettingError
 from cdpr_ros.core.options import Options, ends_in_unit_quaternion, option
 
+ANGLES_DEG = (0, 45, 90, 135)  # of the four polarizers
 _MARKER_FAMILIES = (
     "apriltag_36h11",
     "apriltag_25h9",
@@ -72,7 +73,7 @@ class RawFormat(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.angles and sorted(self.angles) != [0, 45, 90, 135]:
+        if self.angles and tuple(sorted(self.angles)) != ANGLES_DEG:
             raise SettingError("angles must be 0, 45, 90 and 135 in some order")
         if 0 < self.bit_depth < 8:
             raise SettingError(f"bit_depth must be 0, or from 8 to 16, not {self.bit_depth}")

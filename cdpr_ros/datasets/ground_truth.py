@@ -101,6 +101,8 @@ def write_frame_folder(
         for name, image in images.items():
             write_png(unfinished / f"{name}.png", image)
         write_viewpoint(unfinished, camera, table_plane, pose)
+        if "sensor_depth" in images:  # or the unit of the user's own camera would be applied to it
+            (unfinished / "raw_format.yaml").write_text("depth_unit_m: 0.001\n")
         if objects is not None:
             (unfinished / "objects.json").write_text(objects_as_json(objects))
 

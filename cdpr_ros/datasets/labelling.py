@@ -39,12 +39,7 @@ def write_labelled_frame(folder: Path, estimate: Estimate, pose: np.ndarray) -> 
     for anchor in estimate.observation.anchors:
         if isinstance(anchor, DepthAnchor):
             images["sensor_depth"] = depth_as_uint16(to_numpy(anchor.depth_m), 1000)
-    objects = [
-        GroundTruthObject(
-            each.id, each.center.tolist(), each.axis.tolist(), each.length_m, each.diameter_m, each.is_open
-        )
-        for each in estimate.objects
-    ]
+    objects = [GroundTruthObject.around(each, each.id) for each in estimate.objects]
     plane = () if estimate.table_plane is None else tuple(estimate.table_plane)
     write_frame_folder(folder, images, estimate.observation.camera, plane, pose, objects if has_objects else None)
 

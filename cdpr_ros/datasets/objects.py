@@ -11,6 +11,7 @@ import numpy as np
 
 from cdpr_ros.core.errors import InputError, describe
 from cdpr_ros.core.poses import transform_points
+from cdpr_ros.geometry.objects.solid import Solid
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class GroundTruthObject:
     diameter_m: float
     is_open: bool | None = None
     visible_share: float = 1.0  # of its pixels in the image; other objects hide the rest
+
+    @classmethod
+    def around(cls, solid: Solid, id_: int) -> GroundTruthObject:
+        sizes_m = round(solid.length_m, 5), round(solid.diameter_m, 5)
+        return cls(id_, solid.center.tolist(), solid.axis.tolist(), *sizes_m, solid.is_open)
 
     def transformed(self, pose: np.ndarray) -> GroundTruthObject:
         center, axis = transform_points(pose, np.array(self.center)), pose[:3, :3] @ self.axis

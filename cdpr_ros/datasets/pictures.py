@@ -17,8 +17,8 @@ from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.parallel import in_workers
 from cdpr_ros.core.paths import all_files
 from cdpr_ros.core.resampling import Size, resize
-from cdpr_ros.core.settings import RawFormat
-from cdpr_ros.io.files.frames import read_frame
+from cdpr_ros.core.settings import ANGLES_DEG, RawFormat
+from cdpr_ros.io.files.frames import raw_files, read_frame
 from cdpr_ros.polarization.display import normalise_exposure, to_linear
 from cdpr_ros.polarization.image import decode_by_colour
 from cdpr_ros.polarization.stokes import stokes_from_intensities
@@ -36,8 +36,9 @@ class Pairs(NamedTuple):
 
 def find_pictures(root: Path) -> list[Path]:
     """PolaRGB's input pictures, or else frame folders and the pictures outside them."""
-    files = [path for path in all_files(root) if path.suffix.lower() in _SUFFIXES]
-    frames = {path.parent for path in files if path.name in ("raw.png", "rgb.png")}
+    found_files = all_files(root)
+    files = [path for path in found_files if path.suffix.lower() in _SUFFIXES]
+    frames = {each for each in {path.parent for path in found_files} if raw_files(each) or (each / "rgb.png").exists()}
     plain = [*sorted(frames), *(path for path in files if path.parent not in frames)]
     if not (found := [path for path in files if _is_polargb(path)] or plain):
         raise InputError(f"{root} is no folder of pictures, of frame folders or of PolaRGB scenes")
@@ -91,7 +92,7 @@ def _read_polargb(path: Path) -> tuple[Tensor, Tensor]:
     truth = path.parents[2] / "gt" / path.parent.name
     if not (clean_files := sorted(truth.glob("*_rgb.png"))):
         raise InputError(f"{truth} holds no *_rgb.png, which is the clean picture for {path}")
-    names = (path.name.replace("_rgb.", f"_{angle:03}.") for angle in (0, 45, 90, 135))
+    names = (path.name.replace("_rgb.", f"_{angle:03}.") for angle in ANGLES_DEG)
     images, clean = [_read_light(path.with_name(name)) for name in names], _read_light(clean_files[0])
     if any(image.shape != clean.shape for image in images):
         raise InputError(f"the four angles of {path} and {clean_files[0]} differ in size")

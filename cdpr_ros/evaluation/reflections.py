@@ -25,8 +25,8 @@ from cdpr_ros.polarization.mosaic import Pattern, demosaic_by_colour
 from cdpr_ros.polarization.stokes import intensities_from_stokes
 from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.simulation.fresnel import mosaic_from_stokes
-from cdpr_ros.simulation.polarization_camera import FULL_WELL_ELECTRONS
-from cdpr_ros.simulation.reflections import exposed, recorded, through_pane
+from cdpr_ros.simulation.polarization_camera import FULL_WELL_ELECTRONS, recorded
+from cdpr_ros.simulation.reflections import exposed, through_pane
 
 _MIXED_SIZE = (384, 512)
 _PANES_A_PICTURE = 4

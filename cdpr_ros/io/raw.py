@@ -10,12 +10,11 @@ import numpy as np
 
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
-from cdpr_ros.core.settings import RawFormat
+from cdpr_ros.core.settings import ANGLES_DEG, RawFormat
 from cdpr_ros.frame import SONY_ANGLES_DEG, AngleImages, Correction, Mosaic
 from cdpr_ros.io.encodings import Encoding
 from cdpr_ros.io.files.corrections import read_correction
 
-ANGLES_DEG = (0, 45, 90, 135)
 _FLIPPED_AXES = {"none": (), "horizontal": (1,), "vertical": (0,), "both": (0, 1)}
 
 

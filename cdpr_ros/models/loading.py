@@ -56,7 +56,7 @@ def _load_sampler(folder: Path, target: str, settings: Settings, runtime: Runtim
     from cdpr_ros.models.diffusion.checkpoint import load_parts, load_tiny_autoencoder
     from cdpr_ros.models.diffusion.sampler import DiffusionSampler
 
-    is_fast = settings.preset == "fast"
+    is_fast = settings.preset == "fast" and target == "depth"
     vae = load_named(settings.tiny_autoencoder, load_tiny_autoencoder) if is_fast else None
     parts = load_parts(folder, runtime.dtype, vae)
     if parts.target != target:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import Tensor
 
-_GAMMA = 2.2
+GAMMA = 2.2
 _MID_GREY = 0.22
 _MAX_GAIN = 256.0  # enough for 10-bit data in the low bits of 16
 _MAX_COLOUR_GAIN = 2.2
@@ -18,11 +18,11 @@ def display_ready(light: Tensor, white_balance: bool) -> Tensor:
 
 
 def to_display(light: Tensor) -> Tensor:
-    return light.clamp(1e-30, 1).log_().div_(_GAMMA).exp_()
+    return light.clamp(1e-30, 1).log_().div_(GAMMA).exp_()
 
 
 def to_linear(rgb: Tensor) -> Tensor:
-    return rgb**_GAMMA
+    return rgb**GAMMA
 
 
 def normalise_exposure(light: Tensor) -> Tensor:

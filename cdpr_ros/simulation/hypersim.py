@@ -13,6 +13,7 @@ import torch
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.geometry.surfaces import normals_from_depth
+from cdpr_ros.polarization.display import GAMMA
 from cdpr_ros.simulation.hyperpol import PlainFrame
 
 Lenses = dict[str, np.ndarray]  # by scene: (3, 3), from the image's -1 to 1 to a ray in Hypersim's camera frame
@@ -80,4 +81,4 @@ def _tone_mapped(light: np.ndarray, is_surface: np.ndarray) -> np.ndarray:
     brightness = (light @ np.array([0.3, 0.59, 0.11]))[is_surface]
     if not brightness.size or (level := float(np.quantile(brightness, 0.9))) < 1e-4:
         raise InputError("it is black or shows no surface")
-    return (0.8 * (light / level) ** (1 / 2.2)).clip(0, 1)
+    return (0.8 * (light / level) ** (1 / GAMMA)).clip(0, 1)

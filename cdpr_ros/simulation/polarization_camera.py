@@ -20,5 +20,13 @@ def record_mosaic(stokes: Tensor, scale: int, pattern: Pattern, rng: Generator) 
     light = mosaic_from_stokes(functional.interpolate(stokes, scale_factor=scale, mode="bicubic"), pattern)
     generator = torch.Generator(light.device).manual_seed(int(rng.integers(2**62)))
     noise = torch.empty_like(light).normal_(generator=generator)
-    light = light + (light.clamp(min=0) / FULL_WELL_ELECTRONS).sqrt() * noise
-    return (light * 255).round().clamp(0, 255).to(torch.uint8)
+    return (255 * recorded(light, noise / FULL_WELL_ELECTRONS**0.5)).round().to(torch.uint8)
+
+
+def recorded(light: Tensor, grain: Tensor) -> Tensor:
+    """Quantize to 8 bits, with shot noise that is `grain` at full scale."""
+    return (255 * with_shot_noise(light, grain)).round() / 255
+
+
+def with_shot_noise(light: Tensor, grain: Tensor) -> Tensor:
+    return (light + grain * light.clamp(min=0).sqrt()).clamp(0, 1)

@@ -14,6 +14,7 @@ from cdpr_ros.polarization.mosaic import Pattern, demosaic_by_colour
 from cdpr_ros.polarization.stokes import intensities_from_stokes, stokes_from_intensities
 from cdpr_ros.simulation.batch_rng import BatchRng
 from cdpr_ros.simulation.fresnel import incidence, mosaic_from_stokes, reflectances
+from cdpr_ros.simulation.polarization_camera import recorded, with_shot_noise
 
 _NO_PANE_SHARE, _PART_PANE_SHARE = 0.27, 0.08
 
@@ -76,17 +77,8 @@ def photographed(stokes: Tensor, clean: Tensor, rng: BatchRng) -> tuple[Tensor, 
         stokes[first::3] = decoded.unflatten(2, (-1, clean.shape[2])).permute(2, 0, 1, 3, 4)
     angles = intensities_from_stokes(stokes[2::3].transpose(0, 1))
     grain = (10 ** rng.uniform(-3.2, -1.9) * rng.noise(12))[2::3].unflatten(1, (4, 3)).transpose(0, 1)
-    stokes[2::3] = stokes_from_intensities(_add_shot_noise(angles, grain)).transpose(0, 1)
+    stokes[2::3] = stokes_from_intensities(with_shot_noise(angles, grain)).transpose(0, 1)
     return stokes, clean.clamp(0, 1)
-
-
-def recorded(light: Tensor, grain: Tensor) -> Tensor:
-    """Quantize to 8 bits, with shot noise that is `grain` at full scale."""
-    return (255 * _add_shot_noise(light, grain)).round() / 255
-
-
-def _add_shot_noise(light: Tensor, grain: Tensor) -> Tensor:
-    return (light + grain * light.clamp(min=0).sqrt()).clamp(0, 1)
 
 
 def _degrade_reflection(room: Tensor, rng: BatchRng) -> Tensor:

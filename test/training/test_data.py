@@ -10,6 +10,7 @@ import torch
 from cdpr_ros.cli.main import main
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.datasets.examples import find_examples
+from cdpr_ros.datasets.pictures import find_pictures
 from cdpr_ros.training.pool import batches
 from cdpr_ros.training.recipes import TrainRecipe
 from cdpr_ros.training.sources import StoredSource, read_sample
@@ -112,3 +113,9 @@ def test_a_data_set_may_be_made_of_links(tmp_path):
     (tmp_path / "split/a").symlink_to(tmp_path / "store/a")
     (tmp_path / "split/loop").symlink_to(tmp_path / "split")
     assert [example.path.name for example in find_examples([tmp_path / "split"])] == ["a", "c"]
+
+
+def test_a_frame_folder_of_angle_images_is_one_picture(tmp_path):
+    for name in ("angle_0", "angle_45", "angle_90", "angle_135", "sensor_depth"):
+        write(tmp_path / f"frame/{name}.png", DEPTH_MM)
+    assert find_pictures(tmp_path) == [tmp_path / "frame"]

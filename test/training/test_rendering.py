@@ -19,7 +19,7 @@ from cdpr_ros.simulation.scenes.tabletop import bounding_cylinder
 SMALL = ["--scenes", "1", "--views", "2", "--width", "64", "--height", "48", "--seed", "3"]
 
 
-def test_rendered_folders_are_consistent_and_a_second_run_restores_what_is_missing(tmp_path):
+def test_rendered_folders_are_consistent_and_a_second_run_restores_what_is_missing(tmp_path, capsys):
     command = ["render", "--out", str(tmp_path), *SMALL]
     assert main(command) == 0
     first, second = sorted(tmp_path.iterdir())
@@ -34,6 +34,9 @@ def test_rendered_folders_are_consistent_and_a_second_run_restores_what_is_missi
     assert main(command) == 0
     assert (second / "raw.png").read_bytes() == (moved / "raw.png").read_bytes()
     assert (first / "raw.png").stat().st_mtime_ns == kept_at
+    assert main([*command, "--samples", "8"]) == 1
+    assert "another samples" in capsys.readouterr().err
+    assert np.array_equal(read_frame(second, depth_unit_m=0.00025).depth.depth_m, frame.depth.depth_m, equal_nan=True)
 
 
 @pytest.mark.parametrize("suffix", ["stl", "obj", "ply", "glb"])

@@ -10,14 +10,13 @@ import numpy as np
 import yaml
 
 from cdpr_ros.core.camera import Camera
-from cdpr_ros.core.settings import RawFormat
+from cdpr_ros.core.settings import ANGLES_DEG, RawFormat
 from cdpr_ros.core.writing import atomically
 from cdpr_ros.frame import AngleImages, DepthReading, Frame, Mosaic
 from cdpr_ros.io.files import anchor_faults
 from cdpr_ros.io.files.images import depth_as_uint16, write_png
 from cdpr_ros.io.files.intrinsics import write_camera
 from cdpr_ros.io.files.numbers import write_numbers, write_pose
-from cdpr_ros.io.raw import ANGLES_DEG
 
 
 def export_frame(destination: Path, frame: Frame, form: RawFormat) -> None:

@@ -12,14 +12,14 @@ import numpy as np
 from cdpr_ros.core.camera import Camera
 from cdpr_ros.core.errors import InputError, SettingError
 from cdpr_ros.core.options import Group, read_config
-from cdpr_ros.core.settings import RawFormat
+from cdpr_ros.core.settings import ANGLES_DEG, RawFormat
 from cdpr_ros.frame import DepthReading, Developed, Frame, check_size
 from cdpr_ros.io.encodings import Encoding, from_bytes, raw_encoding
 from cdpr_ros.io.files import anchor_faults
 from cdpr_ros.io.files.images import read_image
 from cdpr_ros.io.files.intrinsics import read_camera
 from cdpr_ros.io.files.numbers import read_numbers, read_pose
-from cdpr_ros.io.raw import ANGLES_DEG, camera_for_picture, raw_picture
+from cdpr_ros.io.raw import camera_for_picture, raw_picture
 
 _HEADERLESS = (".raw", ".bin")
 _RAW_SUFFIXES = (".png", ".tif", ".tiff", ".npy", ".bmp", ".pgm", *_HEADERLESS)

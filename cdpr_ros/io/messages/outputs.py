@@ -47,7 +47,7 @@ def output_fields(topic: str, estimate: Estimate, header: Fields, settings: Stre
 
 def _map_fields(topic: str, estimate: Estimate, settings: StreamSettings) -> Fields | None:
     if topic == "camera_info":
-        return _info_fields(estimate.camera) if estimate.camera else None
+        return info_fields(estimate.camera) if estimate.camera else None
     values = preview(estimate) if topic == "preview" else getattr(estimate, topic)
     if values is None:
         return None
@@ -57,7 +57,11 @@ def _map_fields(topic: str, estimate: Estimate, settings: StreamSettings) -> Fie
         values = depth_as_uint16(values, units_per_metre=1000)
     channels = np.atleast_3d(values).shape[2]
     encodings = {"uint8": "rgb8" if channels == 3 else "mono8", "uint16": "16UC1", "float32": f"32FC{channels}"}
-    return _grid(values) | {"encoding": encodings[values.dtype.name], "step": values[0].nbytes, "is_bigendian": 0}
+    return image_fields(values, encodings[values.dtype.name])
+
+
+def image_fields(pixels: np.ndarray, encoding: str) -> Fields:
+    return _grid(pixels) | {"encoding": encoding, "step": pixels[0].nbytes, "is_bigendian": 0}
 
 
 def cloud_fields(points: np.ndarray, settings: StreamSettings) -> Fields:
@@ -77,7 +81,7 @@ def _grid(values: np.ndarray) -> Fields:
     return {"height": values.shape[0], "width": values.shape[1], "data": data}
 
 
-def _info_fields(camera: Camera) -> Fields:
+def info_fields(camera: Camera) -> Fields:
     """K equals P and nothing is distorted, so every consumer gets the same back-projection."""
     return {
         "height": camera.height,

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from cdpr_ros.core.settings import ANGLES_DEG
+
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, POINT_CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
 TRANSFORMS, DISPARITY = "tf2_msgs/msg/TFMessage", "stereo_msgs/msg/DisparityImage"
@@ -47,4 +49,4 @@ def is_static_tf(topic: str) -> bool:
 
 
 def angle_topics(image_topic: str) -> list[str]:
-    return [f"{image_topic}/angle_{angle}" for angle in (0, 45, 90, 135)]
+    return [f"{image_topic}/angle_{angle}" for angle in ANGLES_DEG]

@@ -14,6 +14,7 @@ from numpy.random import Generator
 from cdpr_ros.core.errors import InputError
 from cdpr_ros.core.meshes import MESH_SUFFIXES, read_mesh
 from cdpr_ros.core.paths import files_under
+from cdpr_ros.polarization.display import GAMMA
 from cdpr_ros.simulation.recipes import RenderRecipe
 from cdpr_ros.simulation.scenes.shapes import Mesh
 
@@ -59,7 +60,7 @@ def _read_picture(path: Path) -> np.ndarray:
     if picture is None:
         raise InputError(f"{path} is not a readable picture")
     rgb = cv2.resize(picture, (512, 256 if is_panorama else 512), interpolation=cv2.INTER_AREA)[..., ::-1]
-    return rgb.copy() if is_panorama else (rgb / np.float32(255)) ** 2.2
+    return rgb.copy() if is_panorama else (rgb / np.float32(255)) ** GAMMA
 
 
 def _read_opaque(path: Path) -> OpaqueMesh:

@@ -49,9 +49,10 @@ def add_riser(rng: Generator, assets: Assets, tabletop: Tabletop) -> None:
     heading = turn(0, u(0, np.pi))
     group: list[Item] = [([_matte(rng, assets, mesh)], heading)]
     if has_vessel := rng.random() < 0.7:
-        group.append(
-            (glassware(rng, assets), heading @ translation(u(-0.015, 0.015), u(-0.015, 0.015), height_m + GAP_M))
-        )
+        vessel = glassware(rng, assets)
+        low, high = vessel[0].mesh.vertices.min(0), vessel[0].mesh.vertices.max(0)  # a user's mesh has any origin
+        x, y = u(-0.015, 0.015, 2) - (low + high)[:2] / 2
+        group.append((vessel, heading @ translation(x, y, height_m + GAP_M - low[2])))
     tabletop.drop(rng, group, is_support=not has_vessel)
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from cdpr_ros.polarization.display import GAMMA
 from cdpr_ros.simulation.scenes import shapes, textures
 from cdpr_ros.simulation.scenes.assets import Assets
 from cdpr_ros.simulation.scenes.outlines import handle, random_outline
@@ -22,7 +23,7 @@ def opaque_object(rng: Generator, assets: Assets) -> list[Part]:
         mesh, texture = assets.opaque_meshes[rng.integers(len(assets.opaque_meshes))]
         if texture is None:
             return [finished(rng, mesh, assets)]
-        return [Part(mesh, Material.PLASTIC, (texture / np.float32(255)) ** 2.2, 10 ** u(-1.5, -0.3))]
+        return [Part(mesh, Material.PLASTIC, (texture / np.float32(255)) ** GAMMA, 10 ** u(-1.5, -0.3))]
     kind = rng.random()
     if kind < 0.42:
         outline, stem_m, _ = random_outline(rng)

@@ -8,6 +8,7 @@ from enum import IntEnum
 import numpy as np
 
 from cdpr_ros.core.camera import Camera
+from cdpr_ros.core.poses import rigid
 from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.simulation.scenes.shapes import Mesh, rotation
 
@@ -72,7 +73,7 @@ class View:
     @property
     def pose(self) -> np.ndarray:
         """(4, 4), the optical frame in the scene."""
-        return np.vstack([np.column_stack([self.rotation, self.position]), [0, 0, 0, 1]])
+        return rigid(self.rotation, self.position)
 
     def camera(self, width: int, height: int) -> Camera:
         focal_px = float(width / 2 / np.tan(np.radians(self.horizontal_fov_deg) / 2))

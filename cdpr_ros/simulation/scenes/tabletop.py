@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cdpr_ros.core.poses import transform_points
+from cdpr_ros.core.poses import rigid, transform_points
 from cdpr_ros.datasets.objects import GroundTruthObject
 from cdpr_ros.geometry.objects.bounding import bounding_solid
 from cdpr_ros.simulation.scenes.scene import MAX_INSTANCES, Material, Part
@@ -75,18 +75,13 @@ class Tabletop:
 
 def bounding_cylinder(instance: int, meshes: list[Mesh]) -> GroundTruthObject:
     solid, _ = bounding_solid(np.concatenate([mesh.vertices[mesh.faces] for mesh in meshes]))
-    sizes_m = round(solid.length_m, 5), round(solid.diameter_m, 5)
-    return GroundTruthObject(instance, solid.center.tolist(), solid.axis.tolist(), *sizes_m, solid.is_open)
+    return GroundTruthObject.around(solid, instance)
 
 
 def translation(x: float, y: float, z: float) -> np.ndarray:
-    pose = np.eye(4)
-    pose[:3, 3] = x, y, z
-    return pose
+    return rigid(np.eye(3), (x, y, z))
 
 
 def turn(tilt_rad: float = 0.0, heading_rad: float = 0.0) -> np.ndarray:
     """(4, 4) that tilts about x, and then turns about z."""
-    pose = np.eye(4)
-    pose[:3, :3] = rotation(z=heading_rad) @ rotation(x=tilt_rad)
-    return pose
+    return rigid(rotation(z=heading_rad) @ rotation(x=tilt_rad), (0, 0, 0))

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from cdpr_ros.polarization.display import GAMMA
 from cdpr_ros.simulation.scenes.assets import Assets, pick_picture
 
 _SKY_SIZE = (512, 256)
@@ -19,7 +20,7 @@ _DIFFUSED_SHARE = 0.4
 def colour(rng: Generator, saturation: float = 1.0) -> np.ndarray:
     """A texture of one texel."""
     hsv = rng.random(), saturation * rng.random(), rng.uniform(0.08, 0.97)
-    return np.array([[colorsys.hsv_to_rgb(*hsv)]], np.float32) ** 2.2 + 0.003
+    return np.array([[colorsys.hsv_to_rgb(*hsv)]], np.float32) ** GAMMA + 0.003
 
 
 def surface(rng: Generator, assets: Assets, saturation: float, plain_share: float, side: int = 160) -> np.ndarray:
@@ -30,7 +31,7 @@ def surface(rng: Generator, assets: Assets, saturation: float, plain_share: floa
     if assets.photographs and kind < 0.33:
         picture = _window(rng, pick_picture(rng, assets.photographs), side)
         if rng.random() < 0.5:
-            picture = picture * (base / picture.mean((0, 1)))
+            picture = picture * (base / picture.mean((0, 1)).clip(1e-4))
         return np.minimum(picture * rng.uniform(0.4, 1.3), 0.9)
     if assets.panoramas and kind > 0.92:
         picture = _window(rng, pick_picture(rng, assets.panoramas), side)
