@@ -2,9 +2,9 @@
 width: 320
 height: 240
 batch: 6
-steps: 704
-learning_rate: 0.0006
-adapter_rate: 0.00015
+steps: 290
+learning_rate: 0.0003
+adapter_rate: 0.0001
 decay_share: 0.8
 pool: 3000
 save_every: 100
